@@ -1,0 +1,1 @@
+"""Tells a farm which animal is which, from cameras alone."""

@@ -1,0 +1,1 @@
+"""Knowing an animal by her coat."""

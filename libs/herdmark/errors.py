@@ -1,0 +1,2 @@
+class HerdmarkError(Exception):
+    """A problem that the user can mend. Its message names the thing and the cause, and is shown as it is."""

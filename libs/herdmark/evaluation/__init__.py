@@ -1,0 +1,1 @@
+"""Accuracy on animals whose names are known."""

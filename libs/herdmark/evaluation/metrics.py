@@ -1,0 +1,136 @@
+"""Closed-set and open-set accuracy, with intervals over animals: pictures of one animal are not independent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+from sklearn.metrics import average_precision_score
+
+from herdmark.arrays import Array
+from herdmark.gallery.calibration import NAMING_CONFIDENCE, Calibration, confidences
+from herdmark.gallery.matching import gallery_of
+from herdmark.gallery.similarity import likeness
+from herdmark.vision.view import View
+
+RESAMPLES = 1000
+FOLDS = 3
+THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.8, NAMING_CONFIDENCE, 0.95, 0.98, 0.99, 0.999)
+BIN_EDGES = (0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
+
+
+class Figure(BaseModel):
+    value: float
+    low: float  # of the 95% interval
+    high: float
+
+
+class OperatingPoint(BaseModel):
+    threshold: float
+    named_correctly: Figure  # of the enrolled animals' queries
+    named_wrongly: Figure
+    strangers_named: Figure
+
+
+class Bin(BaseModel):
+    confidence: float
+    accuracy: float
+    trials: int
+
+
+class Evaluation(BaseModel):
+    animals: int
+    references: int
+    queries: int
+    rank: dict[int, Figure]
+    mean_average_precision: Figure
+    default: OperatingPoint
+    open_set: list[OperatingPoint]
+    calibration_error: Figure
+    calibration: list[Bin]
+
+
+@dataclass(frozen=True)
+class Embedded:
+    animals: Array
+    embeddings: Array
+    views: list[View]
+
+
+def evaluate(references: Embedded, queries: Embedded, calibration: Calibration) -> Evaluation:
+    """A query whose animal has no reference is a stranger throughout."""
+    gallery = gallery_of(references.animals, references.embeddings, references.views, calibration)
+    evidence = np.array(
+        [gallery.evidence(*query) for query in zip(queries.embeddings, queries.views, strict=True)]
+    )
+    own = queries.animals[:, None] == gallery.herd
+    known = own.any(1)
+    closed = _Resampler(queries.animals[known])
+    ranks = (evidence[known] >= evidence[own][:, None]).sum(1)
+    precisions = [
+        average_precision_score(references.animals == animal, likeness(embedding, gallery.embeddings))
+        for animal, embedding in zip(queries.animals[known], queries.embeddings[known], strict=True)
+    ]
+
+    # Each third of the herd takes a turn at being strangers, so every query is tried three times.
+    turns = [np.arange(len(gallery.herd)) % FOLDS != fold for fold in range(FOLDS)]
+    chances = [confidences(evidence[:, kept]) for kept in turns]
+    confidence = np.concatenate([chance.max(1) for chance in chances])
+    right = np.concatenate(
+        [own[:, k][np.arange(len(own)), c.argmax(1)] for k, c in zip(turns, chances, strict=True)]
+    )
+    enrolled = np.concatenate([own[:, kept].any(1) for kept in turns])
+    patterned = np.tile([calibration.has_pattern(embedding) for embedding in queries.embeddings], FOLDS)
+    trials = _Resampler(np.tile(queries.animals, FOLDS))
+
+    def point(threshold: float) -> OperatingPoint:
+        named = patterned & (confidence >= threshold)
+        return OperatingPoint(
+            threshold=threshold,
+            named_correctly=trials.share(named & right, enrolled),
+            named_wrongly=trials.share(named & ~right, enrolled),
+            strangers_named=trials.share(named, ~enrolled),
+        )
+
+    bins = [
+        b
+        for n in range(len(BIN_EDGES) + 1)
+        if (b := patterned & (np.digitize(confidence, BIN_EDGES) == n)).any()
+    ]
+    gaps = [abs(trials.total((confidence - right) * b)) for b in bins]
+    return Evaluation(
+        animals=len(gallery.herd),
+        references=len(references.animals),
+        queries=len(queries.animals),
+        rank={n: closed.share(ranks <= n) for n in range(1, 6)},
+        mean_average_precision=closed.share(np.array(precisions)),
+        default=point(NAMING_CONFIDENCE),
+        open_set=[point(threshold) for threshold in THRESHOLDS],
+        calibration_error=trials.ratio(np.sum(gaps, axis=0), trials.total(patterned)),
+        calibration=[
+            Bin(confidence=confidence[b].mean(), accuracy=right[b].mean(), trials=b.sum()) for b in bins
+        ],
+    )
+
+
+class _Resampler:
+    """The bootstrap, drawing whole animals."""
+
+    def __init__(self, animals: Array) -> None:
+        herd, self._column = np.unique(animals, return_inverse=True)
+        drawn = np.random.default_rng(0).multinomial(len(herd), np.full(len(herd), 1 / len(herd)), RESAMPLES)
+        self._weights = np.vstack([np.ones(len(herd)), drawn])  # The first row is the data as it is.
+
+    def share(self, values: Array, among: Array | None = None) -> Figure:
+        counted = np.ones(len(values)) if among is None else among
+        return self.ratio(self.total(values * counted), self.total(counted))
+
+    @staticmethod
+    def ratio(amounts: Array, per: Array) -> Figure:
+        ratios = amounts / per.clip(1)
+        low, high = np.quantile(ratios[1:], [0.025, 0.975])
+        return Figure(value=round(ratios[0], 4), low=round(low, 4), high=round(high, 4))
+
+    def total(self, values: Array) -> Array:
+        """In the data, and in each resampling of it."""
+        totals: Array = self._weights @ np.bincount(self._column, values)
+        return totals

@@ -1,0 +1,1 @@
+"""Video, pictures and pen masks, in and out."""

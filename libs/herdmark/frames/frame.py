@@ -1,0 +1,18 @@
+from dataclasses import dataclass
+
+from herdmark.arrays import Picture
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where a frame stands in its stream."""
+
+    sequence: int
+    offset_s: float
+    duration_s: float  # the time that it stands for; none for a still picture
+
+
+@dataclass(frozen=True)
+class Frame:
+    moment: Moment
+    picture: Picture

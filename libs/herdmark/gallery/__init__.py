@@ -1,0 +1,1 @@
+"""References, matching, calibration and versions."""

@@ -1,0 +1,1 @@
+"""Animals, their names and their sightings."""

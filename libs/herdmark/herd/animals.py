@@ -1,0 +1,114 @@
+"""Animals arrive, are named, prove to be one, and stop being seen."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import aliased
+
+from herdmark.errors import HerdmarkError
+from herdmark.herd import log, references
+from herdmark.herd.farm import Books
+from herdmark.herd.names import clean_name
+from herdmark.stores.tables import Animal, Assignment, Change, Encounter, Label, Reference, Stream, Track
+
+RETIRE_AFTER = timedelta(days=30)
+RETIRE_AFTER_DAYS_FILMED = 3
+
+
+def arrive(books: Books, change: Change, name: str | None = None) -> Label:
+    """A new animal. Without a farm number she gets a provisional name, which is never given again."""
+    animal = books.add(Animal(farm_id=books.farm.id))
+    if name:
+        return log.give_label(books, change, animal.id, name, provisional=False)
+    while name is None or log.label_named(books, name):
+        books.row.provisionals += 1
+        name = f"P-{books.row.provisionals:04}"
+    return log.give_label(books, change, animal.id, name, provisional=True)
+
+
+def called(books: Books, name: str) -> Label:
+    label = log.label_named(books, clean_name(name, "an animal"))
+    if label is None:
+        raise HerdmarkError(f"{name}: {books.farm.name} has no animal of that name; see `herdmark herd list`")
+    return label
+
+
+def rename(books: Books, label: Label, name: str) -> None:
+    change = log.begin(books, "name", "person", f"{label.name} named {name}")
+    log.end_label(change, label)
+    log.give_label(books, change, label.animal_id, name, provisional=False)
+    recall(books, label.animal_id)
+
+
+def merge(books: Books, absorbed: Label, kept: Label, origin: log.Origin) -> None:
+    change = log.begin(books, "merge", origin, f"{absorbed.name} merged into {kept.name}")
+    session = books.session
+    tracks = session.scalars(select(Track).where(Track.animal_id == absorbed.animal_id)).all()
+    pictures = session.scalars(select(Reference).where(Reference.animal_id == absorbed.animal_id)).all()
+    subjects: list[Track | Reference] = [*tracks, *pictures]
+    for subject in subjects:
+        log.assign(books, change, subject, kept.animal_id)
+    log.end_label(change, absorbed)
+    if last_seen := session.get_one(Animal, absorbed.animal_id).last_seen:
+        note_seen(books, kept.animal_id, last_seen)
+    recall(books, kept.animal_id)
+    references.trim(books, kept.animal_id)
+
+
+def seen_together(books: Books, first: int, second: int) -> bool:
+    other = aliased(Track)
+    met = (
+        select(Encounter.id)
+        .join(Track, Track.id == Encounter.track_id)
+        .join(other, other.id == Encounter.other_id)
+        .where(Track.animal_id == first, other.animal_id == second)
+    )
+    return books.session.scalar(met.limit(1)) is not None
+
+
+def may_be_one(books: Books, first: Label, second: Label) -> bool:
+    """Not if people numbered both, if they were seen together, or if a person undid their merging."""
+    pair = (first.animal_id, second.animal_id)
+    parted = (
+        select(Assignment.id)
+        .join(Change)
+        .where(Assignment.before.in_(pair), Assignment.after.in_(pair), Change.undone_at.is_not(None))
+    )
+    return (
+        (first.provisional or second.provisional)
+        and not seen_together(books, *pair)
+        and books.session.scalar(parted.limit(1)) is None
+    )
+
+
+def note_seen(books: Books, animal_id: int, time: datetime) -> None:
+    animal = books.session.get_one(Animal, animal_id)
+    animal.last_seen = max(time, animal.last_seen or time)
+
+
+def recall(books: Books, animal_id: int) -> None:
+    """Back into matching, if she was retired."""
+    books.session.get_one(Animal, animal_id).retired = False
+    books.gallery_changed()
+
+
+def retire_unseen(books: Books) -> None:
+    """Takes long-unseen provisional animals out of matching. Time in which nobody filmed is not absence."""
+    session = books.session
+    filmed_at = func.coalesce(Stream.started_at, Stream.added_at)
+    footage = select(func.count(func.date(filmed_at).distinct()), func.max(filmed_at)).where(
+        Stream.farm_id == books.farm.id, Stream.counts, ~Stream.still
+    )
+    provisional = (
+        select(Animal)
+        .join(Label)
+        .where(Animal.farm_id == books.farm.id, ~Animal.retired, Label.provisional, Label.until.is_(None))
+    )
+    latest = session.execute(footage).one()[1]
+    for animal in session.scalars(provisional.where(Animal.last_seen < latest - RETIRE_AFTER)).all():
+        # Only footage brought since counts, so that an archive can be worked through in any order.
+        her_last = select(func.max(Track.stream_id)).where(Track.animal_id == animal.id).scalar_subquery()
+        days, until = session.execute(footage.where(Stream.id > her_last, filmed_at > animal.last_seen)).one()
+        if days >= RETIRE_AFTER_DAYS_FILMED and until - RETIRE_AFTER > animal.last_seen:
+            animal.retired = True
+            books.gallery_changed()

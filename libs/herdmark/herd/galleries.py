@@ -1,0 +1,133 @@
+"""The gallery that the database implies, and its versions."""
+
+import numpy as np
+from sqlalchemy import select
+
+from herdmark.arrays import Array
+from herdmark.errors import HerdmarkError
+from herdmark.gallery.manifest import Manifest, save_chunk
+from herdmark.gallery.matching import Gallery
+from herdmark.herd import log
+from herdmark.herd.farm import Books
+from herdmark.stores.codecs import pack_array, unpack_array
+from herdmark.stores.tables import Animal, GalleryVersion, Reference, WithView
+from herdmark.vision.view import View
+
+MODALITY = "coat"
+
+
+def live(books: Books) -> Gallery:
+    """The current version and its tail, under today's identities."""
+    farm = books.farm
+    if farm.cached_gallery is None or farm.cached_gallery[0] != books.row.revision:
+        retired = select(Animal.id).where(Animal.farm_id == farm.id, Animal.retired)
+        present = log.labels(books).keys() - set(books.session.scalars(retired))
+        rows = [row for row in active_references(books) if row.animal_id in present]
+        gallery = Gallery(
+            ids=np.array([row.id for row in rows], int),
+            animals=np.array([row.animal_id for row in rows], int),
+            tracks=np.array([row.track_id or 0 for row in rows], int),
+            embeddings=embeddings_of(books, rows),
+            views=[view_of(row) for row in rows],
+            calibration=farm.calibration,
+        )
+        farm.cached_gallery = (books.row.revision, gallery)
+    return farm.cached_gallery[1]
+
+
+def view_of(row: WithView) -> View:
+    return View(row.behaviour, row.side, row.orientation)
+
+
+def active_references(books: Books, animal: int | None = None) -> list[Reference]:
+    active = select(Reference).where(
+        Reference.farm_id == books.farm.id, Reference.modality == MODALITY, Reference.active
+    )
+    if animal:
+        active = active.where(Reference.animal_id == animal)
+    return list(books.session.scalars(active.order_by(Reference.id)))
+
+
+def embeddings_of(books: Books, rows: list[Reference]) -> Array:
+    chunk_of = {reference: key for key, held in _chunks(books, current(books)).items() for reference in held}
+    return np.array(
+        [unpack_array(r.tail) if r.tail else books.farm.chunk(chunk_of[r.id])[r.id] for r in rows]
+    )
+
+
+def versions(books: Books) -> list[GalleryVersion]:
+    own = select(GalleryVersion).where(
+        GalleryVersion.farm_id == books.farm.id, GalleryVersion.modality == MODALITY
+    )
+    return list(books.session.scalars(own.order_by(GalleryVersion.number)))
+
+
+def current(books: Books) -> GalleryVersion | None:
+    return books.session.scalar(
+        select(GalleryVersion).filter_by(farm_id=books.farm.id, modality=MODALITY, current=True)
+    )
+
+
+def seal(books: Books, reason: str) -> GalleryVersion | None:
+    """Makes the live gallery a new version, unless the current one is just that. Only the tail is written."""
+    farm, parent, rows = books.farm, current(books), active_references(books)
+    before = _chunks(books, parent)
+    sealed = {row.id for row in rows if not row.tail}
+    chunks = {key: kept for key, held in before.items() if (kept := [r for r in held if r in sealed])}
+    if tail := {row.id: unpack_array(row.tail) for row in rows if row.tail}:
+        chunks[save_chunk(farm.objects, tail)] = list(tail)
+    if chunks == before:
+        return None
+    for row in rows:
+        row.tail = None
+    if parent:
+        parent.current = False
+    version = GalleryVersion(
+        farm_id=farm.id,
+        modality=MODALITY,
+        number=len(versions(books)) + 1,
+        parent=parent.number if parent else None,
+        current=True,
+        manifest=Manifest(model=farm.models["coat"], calibration=farm.calibration, chunks=chunks).save(
+            farm.objects
+        ),
+        reason=reason,
+        animals=len({row.animal_id for row in rows} - {None}),
+        references=len(rows),
+    )
+    return books.add(version)
+
+
+def roll_back(books: Books, number: int | None = None) -> tuple[GalleryVersion, int]:
+    """Gives the animals of an earlier version the references they had then. Names and merges stay.
+
+    Animals that came later keep theirs, so that nobody is lost. Returns the version, and how many they are.
+    """
+    leaving = current(books)
+    if leaving is None or (number is None and leaving.parent is None):
+        raise HerdmarkError(f"{books.farm.name}: there is no earlier gallery version to go back to")
+    number = leaving.parent if number is None else number
+    target = next((version for version in versions(books) if version.number == number), None)
+    if target is None:
+        raise HerdmarkError(
+            f"{books.farm.name}: there is no gallery version {number}; see `herdmark gallery list`"
+        )
+
+    held = Manifest.load(books.farm.objects, target.manifest).references
+    rows = books.session.scalars(select(Reference).filter_by(farm_id=books.farm.id, modality=MODALITY)).all()
+    known = {row.animal_id for row in rows if row.id in held} | {None}
+    later = [row for row in rows if row.active and row.animal_id not in known]
+    tails = {
+        row.id: pack_array(embedding)
+        for row, embedding in zip(later, embeddings_of(books, later), strict=True)
+    }
+    for row in rows:
+        row.active, row.tail = row.id in held or row.id in tails, tails.get(row.id)
+    leaving.current = False
+    target.current = True
+    books.gallery_changed()
+    return target, len({row.animal_id for row in later})
+
+
+def _chunks(books: Books, version: GalleryVersion | None) -> dict[str, list[int]]:
+    return Manifest.load(books.farm.objects, version.manifest).chunks if version else {}

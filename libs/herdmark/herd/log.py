@@ -1,0 +1,84 @@
+"""The log through which tracks, references and names are given to animals, and taken back."""
+
+from typing import Literal
+
+from sqlalchemy import select
+
+from herdmark.errors import HerdmarkError
+from herdmark.herd.farm import Books
+from herdmark.stores.tables import Assignment, Change, Label, Reference, Track, now
+
+Origin = Literal["person", "machine"]
+Kind = Literal["enrol", "name", "merge", "found", "vote"]
+
+
+def begin(books: Books, kind: Kind, origin: Origin, summary: str) -> Change:
+    return books.add(Change(farm_id=books.farm.id, kind=kind, origin=origin, summary=summary))
+
+
+def assign(books: Books, change: Change, subject: Track | Reference, animal: int | None) -> None:
+    entry = Assignment(change_id=change.id, before=subject.animal_id, after=animal)
+    if isinstance(subject, Track):
+        entry.track_id = subject.id
+    else:
+        entry.reference_id = subject.id
+        books.gallery_changed()
+    subject.animal_id = animal
+    books.session.add(entry)
+
+
+def give_label(books: Books, change: Change, animal: int, name: str, provisional: bool) -> Label:
+    return books.add(
+        Label(farm_id=books.farm.id, animal_id=animal, name=name, provisional=provisional, begun_by=change.id)
+    )
+
+
+def end_label(change: Change, label: Label) -> None:
+    label.until, label.ended_by = now(), change.id
+
+
+def labels(books: Books) -> dict[int, Label]:
+    """Each present animal's label. An animal with none was merged into another, or her arrival was undone."""
+    in_use = select(Label).where(Label.farm_id == books.farm.id, Label.until.is_(None))
+    return {label.animal_id: label for label in books.session.scalars(in_use)}
+
+
+def label_named(books: Books, name: str) -> Label | None:
+    in_use = select(Label).where(Label.farm_id == books.farm.id, Label.name == name, Label.until.is_(None))
+    return books.session.scalar(in_use)
+
+
+def changes(books: Books) -> list[Change]:
+    """Without the votes on single tracks, of which there are thousands."""
+    shown = select(Change).where(Change.farm_id == books.farm.id, Change.kind != "vote").order_by(Change.id)
+    return list(books.session.scalars(shown))
+
+
+def undo(books: Books, number: int) -> Change:
+    session = books.session
+    change = session.get(Change, number) if 0 < number < 2**63 else None
+    if change is None or change.farm_id != books.farm.id or change.undone_at:
+        raise HerdmarkError(f"change {number}: this farm has no such change to undo; see `herdmark herd log`")
+    for label in session.scalars(select(Label).where(Label.begun_by == number)).all():
+        if label.until:
+            raise HerdmarkError(
+                f"change {number}: {label.name} has changed since; undo change {label.ended_by} first"
+            )
+        label.until = now()
+    for label in session.scalars(select(Label).where(Label.ended_by == number)).all():
+        if holder := label_named(books, label.name):
+            raise HerdmarkError(
+                f"change {number}: {label.name} is in use again; undo change {holder.begun_by} first"
+            )
+        label.until = label.ended_by = None
+    for entry in session.scalars(select(Assignment).where(Assignment.change_id == number)).all():
+        subject: Track | Reference = (
+            session.get_one(Track, entry.track_id)
+            if entry.track_id
+            else session.get_one(Reference, entry.reference_id)
+        )
+        if subject.animal_id == entry.after:  # What has been moved on since stays where it is.
+            subject.animal_id = entry.before
+    change.undone_at = now()
+    books.gallery_changed()
+    return change

@@ -1,0 +1,51 @@
+"""The pictures by which each animal is known."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from herdmark.arrays import Array
+from herdmark.gallery.similarity import most_varied
+from herdmark.herd import galleries, log
+from herdmark.herd.farm import Books
+from herdmark.stores.codecs import pack_array
+from herdmark.stores.tables import Reference
+from herdmark.vision.view import View
+
+PER_ANIMAL = 50
+ROOM_TO_LEARN = 10  # kept for views from the barn, however many photographs a person gave
+
+
+def new_reference(
+    books: Books, cutout_key: str, embedding: Array, view: View, origin: log.Origin, track: int | None = None
+) -> Reference:
+    """It belongs to nobody until it is assigned."""
+    farm = books.farm
+    return books.add(
+        Reference(
+            farm_id=farm.id,
+            modality=galleries.MODALITY,
+            origin=origin,
+            cutout=cutout_key,
+            model=farm.models["coat"],
+            track_id=track,
+            tail=pack_array(embedding[0]),
+            **asdict(view),
+        )
+    )
+
+
+def trim(books: Books, animal: int) -> None:
+    """Keeps her most varied references. What the machine learned never pushes out what a person gave."""
+    rows = galleries.active_references(books, animal)
+    if len(rows) <= PER_ANIMAL:
+        return
+    embeddings = galleries.embeddings_of(books, rows)
+    given = np.flatnonzero([row.origin == "person" for row in rows])
+    given = given[most_varied(embeddings[given], PER_ANIMAL, np.zeros(len(given), bool))]
+    pool = np.concatenate([given, np.flatnonzero([row.origin == "machine" for row in rows])])
+    limit = max(PER_ANIMAL, len(given) + ROOM_TO_LEARN)
+    kept = pool[most_varied(embeddings[pool], limit, np.isin(pool, given))]
+    for index in np.setdiff1d(np.arange(len(rows)), kept):
+        rows[index].active, rows[index].tail = False, None
+    books.gallery_changed()

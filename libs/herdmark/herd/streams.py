@@ -1,0 +1,49 @@
+"""Which files a farm has seen, so that none is counted twice."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import select
+
+from herdmark.herd.farm import Books
+from herdmark.stores.tables import Stream
+
+
+def open_stream(
+    books: Books,
+    content: str,
+    camera: str,
+    settings: str,
+    source: str,
+    still: bool,
+    started_at: datetime | None,
+) -> Stream:
+    """The earlier reading of this file under these settings, or else a new one."""
+    readings = _readings(books, content)
+    stream = next((s for s in readings if (s.camera, s.settings) == (camera, settings)), None)
+    return stream or books.add(
+        Stream(
+            farm_id=books.farm.id,
+            content=content,
+            camera=camera,
+            settings=settings,
+            source=source,
+            still=still,
+            started_at=readings[-1].started_at if readings else started_at,
+            counts=not readings,
+        )
+    )
+
+
+def make_count(books: Books, stream: Stream) -> None:
+    """A complete reading takes the place of the file's others."""
+    for reading in _readings(books, stream.content):
+        reading.counts = reading is stream
+
+
+def time_of(stream: Stream, offset_s: float) -> datetime:
+    """Capture time, or for a file with no clock the time at which it was brought."""
+    return stream.started_at + timedelta(seconds=offset_s) if stream.started_at else stream.added_at
+
+
+def _readings(books: Books, content: str) -> list[Stream]:
+    return list(books.session.scalars(select(Stream).filter_by(farm_id=books.farm.id, content=content)))

@@ -1,0 +1,1 @@
+"""The one flow from frame to sighting."""

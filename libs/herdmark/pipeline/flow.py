@@ -1,0 +1,59 @@
+"""From one frame's detections to stored sightings.
+
+Nothing is remembered between frames but what is in the database, and each frame is one transaction. So a run
+can be killed anywhere and carried on, and a frame that comes twice is stored once.
+"""
+
+from dataclasses import asdict
+
+from sqlalchemy import select
+
+from herdmark.frames.frame import Moment
+from herdmark.herd import animals, streams
+from herdmark.herd.farm import Books, Farm
+from herdmark.pipeline import following, looks, naming
+from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track
+from herdmark.vision.detections import Detections
+from herdmark.vision.tracking import TrackState
+
+
+def record(farm: Farm, stream_id: int, moment: Moment, detections: Detections) -> None:
+    with farm.writing() as books:
+        stream = books.session.get_one(Stream, stream_id)
+        if moment.sequence <= stream.position:
+            return
+        stream.position = moment.sequence
+        frame = books.add(FrameRow(stream_id=stream.id, **asdict(moment)))
+        present = following.follow(books, stream, detections, moment.offset_s)
+        for track in present:
+            state = TrackState(**track.state)
+            box = dict(zip(("x1", "y1", "x2", "y2"), map(round, state.box), strict=True))
+            books.add(SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view)))
+            _name(books, stream, track)
+        following.miss_the_absent(books, stream, present, moment.offset_s)
+
+
+def finish(farm: Farm, stream_id: int, damage: str | None) -> None:
+    """Closes the stream, and lets each track vote again on all that the farm has learned since."""
+    with farm.writing() as books:
+        stream = books.session.get_one(Stream, stream_id)
+        streams.make_count(books, stream)
+        if stream.finished_revision == books.row.revision:
+            return
+        for track in following.open_tracks(books, stream):
+            looks.close(track)
+        tracks = books.session.scalars(select(Track.id).filter_by(stream_id=stream_id)).all()
+    for track_id in sorted(tracks):  # One at a time, so that a long video keeps no other writer waiting.
+        with farm.writing() as books:
+            _name(books, stream, books.session.get_one(Track, track_id))
+    with farm.writing() as books:
+        if not stream.still:
+            animals.retire_unseen(books)
+        stream = books.session.get_one(Stream, stream_id)
+        stream.damage, stream.finished_revision = damage, books.row.revision
+
+
+def _name(books: Books, stream: Stream, track: Track) -> None:
+    naming.consider(books, track)
+    if track.animal_id:
+        animals.note_seen(books, track.animal_id, streams.time_of(stream, track.state["seen_at"]))

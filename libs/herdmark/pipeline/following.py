@@ -1,0 +1,97 @@
+"""The tracker, with its memory in the database."""
+
+from itertools import permutations
+
+import numpy as np
+from sqlalchemy import func, select
+
+from herdmark.arrays import Array
+from herdmark.gallery.similarity import cosine
+from herdmark.herd.farm import Books
+from herdmark.pipeline import looks, naming
+from herdmark.stores.codecs import pack_jpeg
+from herdmark.stores.tables import Encounter, Stream, Track
+from herdmark.vision.cutout import Cutout, shrunk
+from herdmark.vision.detections import Detections
+from herdmark.vision.tracking import TrackState, associate
+
+STARTING_SCORE = 0.8  # A weaker detection can carry a track on, but not begin one.
+PORTRAIT_SIDE = 320
+
+
+def open_tracks(books: Books, stream: Stream) -> list[Track]:
+    tracks = select(Track).filter_by(stream_id=stream.id, open=True).order_by(Track.id)
+    return list(books.session.scalars(tracks))
+
+
+def follow(books: Books, stream: Stream, detections: Detections, offset_s: float) -> list[Track]:
+    """The tracks in this frame, carried on or new, each with its state brought up to date."""
+    embeddings, postures = detections.embeddings, detections.postures
+    assert embeddings is not None, "the embedding stage comes first"
+    assert postures is not None, "the pose stage comes first"
+    waiting = open_tracks(books, stream)
+    states = [TrackState(**track.state) for track in waiting]
+    alike = np.array([_resemblance(embeddings, *pair) for pair in zip(waiting, states, strict=True)])
+    owners = associate(states, detections.boxes, alike, offset_s)
+    present = []
+    for index, clear in enumerate(looks.are_clear(detections)):
+        cutout, score = detections.cutouts[index], detections.scores[index]
+        seen = (detections.boxes[index], embeddings[index], postures[index], offset_s)
+        track = waiting[owners[index]] if index in owners else None
+        if track and clear and naming.contradicts(books, track, embeddings[index], postures[index].view):
+            looks.close(track)
+        if track and track.open:
+            state = states[owners[index]].followed(*seen)
+        elif score >= STARTING_SCORE:
+            track, state = _new_track(books, stream), TrackState.first(*seen)
+        else:
+            continue
+        track.state = state.model_dump()
+        _keep_if_best(track, cutout, float(score * (1 - detections.hidden[index])))
+        if clear:
+            looks.remember(track, cutout, embeddings[index], state.posture.view, books.farm.calibration)
+        present.append(track)
+    _note_encounters(books, present)
+    return present
+
+
+def miss_the_absent(books: Books, stream: Stream, present: list[Track], offset_s: float) -> None:
+    """Gives up on a track that has been hidden for long, or whose animal has turned up on another."""
+    found_again = {track.animal_id for track in present} - {None}
+    for track in open_tracks(books, stream):
+        if track not in present:
+            state = TrackState(**track.state)
+            state.missed += 1
+            track.state = state.model_dump()
+            if state.is_lost(offset_s) or track.animal_id in found_again:
+                looks.close(track)
+
+
+def _resemblance(embeddings: Array, track: Track, state: TrackState) -> Array:
+    remembered = np.array([state.embedding, *(embedding[0] for embedding in looks.embeddings_of(track))])
+    best: Array = cosine(embeddings, remembered).max(1)
+    return best
+
+
+def _new_track(books: Books, stream: Stream) -> Track:
+    last = books.session.scalar(select(func.max(Track.number)).where(Track.stream_id == stream.id)) or 0
+    model = books.farm.models["coat"]
+    return books.add(
+        Track(stream_id=stream.id, number=last + 1, model=model, state={}, portrait=b"", portrait_quality=-1)
+    )
+
+
+def _keep_if_best(track: Track, cutout: Cutout, clarity: float) -> None:
+    """A good portrait is large, plainly seen, and broadside on."""
+    height, width = cutout.mask.shape
+    quality = float(cutout.mask.sum() * clarity**4 * min(width / height, 1.5))
+    if quality > track.portrait_quality:
+        track.portrait, track.portrait_quality = pack_jpeg(shrunk(cutout.picture, PORTRAIT_SIDE)), quality
+
+
+def _note_encounters(books: Books, present: list[Track]) -> None:
+    ids = [track.id for track in present]
+    among = Encounter.track_id.in_(ids) & Encounter.other_id.in_(ids)
+    known = books.session.execute(select(Encounter.track_id, Encounter.other_id).where(among))
+    new = set(permutations(ids, 2)) - {(track, other) for track, other in known}
+    books.session.add_all(Encounter(track_id=track, other_id=other) for track, other in sorted(new))

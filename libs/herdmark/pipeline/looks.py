@@ -1,0 +1,58 @@
+"""What a track keeps of the frames in which it was seen well."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from herdmark.arrays import Array
+from herdmark.gallery.calibration import Calibration
+from herdmark.gallery.similarity import cosine, most_varied
+from herdmark.stores.codecs import pack_array, pack_cutout, unpack_array
+from herdmark.stores.tables import Look, Track
+from herdmark.vision.cutout import Cutout
+from herdmark.vision.detections import Detections
+from herdmark.vision.view import View
+
+MIN_SCORE = 0.9
+MAX_HIDDEN = 0.25
+MIN_PIXELS = 700
+FIRST_LOOKS = 5  # are kept even if they are alike
+MAX_LOOKS = 24
+NEW_LOOK = 0.88  # a cosine below which a look shows something new
+MIN_PATTERNED_SHARE = 0.4
+
+
+def are_clear(detections: Detections) -> Array:
+    large = np.array([cutout.mask.sum() >= MIN_PIXELS for cutout in detections.cutouts], bool)
+    clear: Array = large & (detections.scores >= MIN_SCORE) & (detections.hidden <= MAX_HIDDEN)
+    return clear
+
+
+def remember(track: Track, cutout: Cutout, embedding: Array, view: View, calibration: Calibration) -> None:
+    """Notes a clear look, and keeps it if it adds to those that the track has."""
+    track.clear_frames += 1
+    if not calibration.has_pattern(embedding):
+        return
+    track.patterned_frames += 1
+    if len(track.looks) >= FIRST_LOOKS and cosine(embedding, embeddings_of(track)[:, 0]).max() >= NEW_LOOK:
+        return
+    track.looks.append(Look(embedding=pack_array(embedding), cutout=pack_cutout(cutout), **asdict(view)))
+    if len(track.looks) > MAX_LOOKS:
+        newest = np.arange(len(track.looks)) == MAX_LOOKS
+        track.looks = [track.looks[i] for i in most_varied(embeddings_of(track)[:, 0], MAX_LOOKS, newest)]
+
+
+def embeddings_of(track: Track) -> Array:
+    return np.array([unpack_array(look.embedding) for look in track.looks])
+
+
+def is_plain(track: Track) -> bool:
+    """Now and then a solid coat seems patterned, when the mask takes in some of a neighbour."""
+    return track.patterned_frames < MIN_PATTERNED_SHARE * track.clear_frames
+
+
+def close(track: Track) -> None:
+    """Its looks can still vote, but no longer become references."""
+    track.open = False
+    for look in track.looks:
+        look.cutout = None

@@ -1,0 +1,65 @@
+"""The one animal in a photograph, be it a close crop of her or a picture with her surroundings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from herdmark.arrays import Array, Picture
+from herdmark.coat.network import CoatNetwork
+from herdmark.frames.picture import read_picture
+from herdmark.vision.cutout import Cutout, shrunk
+from herdmark.vision.detections import areas, box_iou
+from herdmark.vision.instances import MIN_PIXELS
+from herdmark.vision.outline import OutlineNetwork
+from herdmark.vision.posture import PostureNetwork
+from herdmark.vision.teacher import DETECTOR_SIDE, WORKING_SIDE, Teacher
+from herdmark.vision.view import View
+from herdmark.weights import Family
+from herdmark.weights.networks import loaded
+
+MIN_SCORE = 0.9
+CLOSE_CROP = 0.55  # An animal whose box takes more of the picture than this was cropped.
+RIVAL = 0.7  # With a second animal this prominent, there is no telling which is meant.
+
+
+@dataclass(frozen=True)
+class Subject:
+    cutout: Cutout
+    view: View
+    embedding: Array
+
+
+class Photographs:
+    def __init__(self, teacher: Teacher, weights: Callable[[Family], bytes]) -> None:
+        self._teacher = teacher
+        self._outline = loaded(OutlineNetwork(), weights("outline"))
+        self._posture = loaded(PostureNetwork(), weights("posture"))
+        self._coat = loaded(CoatNetwork(), weights("coat"))
+
+    def subject(self, path: Path) -> Subject | None:
+        """None if the picture is of several animals, and none stands out."""
+        picture = shrunk(read_picture(path), WORKING_SIDE)
+        boxes = self._prominent(picture)
+        if len(boxes) > 1:
+            return None
+        masks = self._teacher.masks(picture, boxes)
+        if masks and masks[0].sum() >= MIN_PIXELS:
+            cutout = Cutout.around(picture, masks[0])
+            view = self._posture.read([cutout])[0].view
+        else:  # A close crop seldom shows her legs or head, so it says nothing of the view.
+            cutout, view = Cutout.around(picture, self._outline.trace(picture)), View()
+        return Subject(cutout, view, self._coat.embed([cutout])[0])
+
+    def _prominent(self, picture: Picture) -> Array:
+        """The boxes of the large and central animals; none for a close crop."""
+        side = int(np.clip(np.sqrt(picture.shape[0] * picture.shape[1]), 224, DETECTOR_SIDE * 0.75))
+        boxes, scores = self._teacher.boxes(picture, side)
+        if not (scores >= MIN_SCORE).any() or areas(boxes).max() > CLOSE_CROP:
+            return boxes[:0]
+        boxes = boxes[scores >= MIN_SCORE]
+        prominence = areas(boxes) * (1 - np.linalg.norm((boxes[:, :2] + boxes[:, 2:] - 1) / 2, axis=1))
+        best = prominence.argmax()
+        rivals = (prominence > RIVAL * prominence[best]) & (box_iou(boxes[best], boxes)[0] < 0.4)
+        return np.vstack([boxes[best], boxes[rivals]])

@@ -1,0 +1,18 @@
+"""The three stages that need a model. They hold no state, so they can as well be served from elsewhere."""
+
+from typing import Protocol
+
+from herdmark.arrays import Picture
+from herdmark.vision.detections import Detections
+
+
+class Stages(Protocol):
+    def segment(self, picture: Picture) -> Detections: ...
+
+    def pose(self, detections: Detections) -> Detections: ...
+
+    def embed(self, detections: Detections) -> Detections: ...
+
+
+def perceive(stages: Stages, picture: Picture) -> Detections:
+    return stages.embed(stages.pose(stages.segment(picture)))

@@ -1,0 +1,181 @@
+"""The folder that a run leaves: sightings.jsonl, the annotated videos and report.html."""
+
+import base64
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import count, takewhile
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from sqlalchemy import func, select
+from sqlalchemy.orm import undefer
+
+from herdmark.frames.files import ANNOTATED, natural_order, printable
+from herdmark.frames.writer import VideoWriter
+from herdmark.herd.farm import Books, Farm
+from herdmark.herd.sightings import sightings_in
+from herdmark.pipeline.identify import Source
+from herdmark.report.drawing import annotated, colour_of, with_sightings
+from herdmark.report.summary import PORTRAITS, Entry, Lane, duration, why_unnamed
+from herdmark.stores.codecs import pack_jpeg, unpack_cutout
+from herdmark.stores.tables import FrameRow, Reference, Stream, Track
+from herdmark.vision.cutout import shrunk
+
+SMOOTHNESS = 8  # frames of annotated video for each one looked at
+MAX_PLAYBACK_FPS = 30
+MAX_COVERS = 60
+MAX_UNNAMED = 24
+
+
+@dataclass
+class Reel:
+    """What the report shows of one source."""
+
+    name: str
+    length_s: float
+    started_at: datetime | None
+    damage: str | None
+    lanes: dict[str | int, Lane] = field(default_factory=dict)
+    most_at_once: int = 0
+    cover: bytes | None = None
+    video: str | None = None
+
+
+@dataclass
+class Results:
+    farm: str
+    interrupted: bool
+    entries: dict[str | int, Entry] = field(default_factory=dict)
+    reels: list[Reel] = field(default_factory=list)
+
+    @property
+    def named(self) -> list[Entry]:
+        return sorted(
+            (e for e in self.entries.values() if e.animal), key=lambda entry: natural_order(entry.title)
+        )
+
+    @property
+    def unnamed(self) -> list[Entry]:
+        return sorted((e for e in self.entries.values() if not e.animal), key=lambda entry: -entry.sightings)
+
+
+def write_results(
+    farm: Farm,
+    sources: list[Source],
+    out: Path,
+    fps: float,
+    interrupted: bool,
+    on_seconds: Callable[[float], None],
+) -> Results:
+    """Of whatever has been stored of `sources`. `on_seconds` is told of each stretch of video drawn."""
+    results = Results(farm.name, interrupted)
+    with farm.reading() as books:
+        read = [
+            (source, books.session.get_one(Stream, source.stream_id))
+            for source in sources
+            if source.stream_id
+        ]
+        with (out / "sightings.jsonl").open("w", encoding="utf-8") as lines:
+            for source, stream in read:
+                lines.writelines(s.model_dump_json() + "\n" for s in sightings_in(books, stream, source.name))
+        taken: set[str] = set()
+        for source, stream in read:
+            reel = _added_up(books, source, stream, results)
+            if not stream.still and stream.position >= 0:
+                reel.video = _free_name(source.reader.path, taken)
+                _draw_video(books, source, stream, reel, out / reel.video, fps, on_seconds)
+            elif stream.position >= 0 and len(results.reels) < MAX_COVERS:
+                picture = annotated(
+                    next(source.reader.frames(fps)).picture, list(sightings_in(books, stream))
+                )
+                reel.cover = pack_jpeg(shrunk(picture, 960))
+            results.reels.append(reel)
+        (out / "report.html").write_text(_page(books, results), encoding="utf-8")
+    return results
+
+
+def _added_up(books: Books, source: Source, stream: Stream, results: Results) -> Reel:
+    end = select(func.max(FrameRow.offset_s + FrameRow.duration_s)).where(FrameRow.stream_id == stream.id)
+    reel = Reel(source.name, books.session.scalar(end) or 0.0, stream.started_at, source.damage)
+    tracks = {
+        track.number: track for track in books.session.scalars(select(Track).filter_by(stream_id=stream.id))
+    }
+    frame, at_once = -1, 0
+    for sighting in sightings_in(books, stream):
+        track = tracks[sighting.track]
+        key = sighting.animal or track.id
+        if key not in results.entries:
+            title = sighting.animal or f"{source.name}, track {track.number}"
+            reason = None if sighting.animal else why_unnamed(track, stream)
+            results.entries[key] = Entry(
+                key, title, track.number, sighting.animal, sighting.provisional, reason
+            )
+        results.entries[key].add(sighting, track)
+        if reel.length_s:
+            reel.lanes.setdefault(key, Lane(results.entries[key])).add(sighting, reel.length_s)
+        frame, at_once = sighting.frame, 1 + at_once * (sighting.frame == frame)
+        reel.most_at_once = max(reel.most_at_once, at_once)
+    return reel
+
+
+def _draw_video(
+    books: Books,
+    source: Source,
+    stream: Stream,
+    reel: Reel,
+    path: Path,
+    fps: float,
+    on_seconds: Callable[[float], None],
+) -> None:
+    rate = min(SMOOTHNESS * fps, MAX_PLAYBACK_FPS)
+    frames = takewhile(lambda frame: frame.moment.offset_s <= reel.length_s, source.reader.frames(rate))
+    most_named, cover = -1, None
+    with VideoWriter(path, rate) as video:
+        for frame, sightings in with_sightings(frames, sightings_in(books, stream)):
+            picture = annotated(frame.picture, sightings)
+            video.add(picture, frame.moment.offset_s)
+            on_seconds(frame.moment.duration_s)
+            if (named := len(sightings) + sum(s.animal is not None for s in sightings)) > most_named:
+                most_named, cover = named, picture
+    if cover is not None:
+        reel.cover = pack_jpeg(cover)
+
+
+def _free_name(source: Path, taken: set[str]) -> str:
+    stem = printable(source.stem)[:60]
+    name = next(n for i in count(1) if (n := f"{stem}{f'-{i}' * (i > 1)}{ANNOTATED}").casefold() not in taken)
+    taken.add(name.casefold())
+    return name
+
+
+def _portraits(books: Books, entry: Entry) -> list[bytes]:
+    """The best picture of each of her tracks, and then the views that they taught the gallery."""
+    best = sorted(entry.tracks, key=entry.tracks.__getitem__, reverse=True)[:PORTRAITS]
+    tracks = [books.session.get_one(Track, track, options=[undefer(Track.portrait)]) for track in best]
+    taught = books.session.scalars(select(Reference.cutout).where(Reference.track_id.in_(best))).all()
+    room = PORTRAITS - len(tracks)
+    chosen = taught[:: max(1, len(taught) // PORTRAITS)][:room] if len(taught) > 1 else []
+    views = [unpack_cutout(books.farm.objects.get(key)).picture for key in chosen]
+    return [track.portrait for track in tracks] + [pack_jpeg(shrunk(view, 240)) for view in views]
+
+
+def _page(books: Books, results: Results) -> str:
+    environment = Environment(
+        loader=PackageLoader("herdmark.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters |= {
+        "duration": duration,
+        "jpeg": lambda data: "data:image/jpeg;base64," + base64.b64encode(data).decode(),
+        "colour": lambda animal: "#{:02x}{:02x}{:02x}".format(*colour_of(animal)),
+        "portraits": lambda entry: _portraits(books, entry),
+    }
+    return environment.get_template("report.html").render(
+        results=results,
+        shown_unnamed=results.unnamed[:MAX_UNNAMED],
+        reasons=Counter(entry.why_unnamed for entry in results.unnamed),
+    )

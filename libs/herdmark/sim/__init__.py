@@ -1,0 +1,1 @@
+"""Simulated farms, with ground truth."""

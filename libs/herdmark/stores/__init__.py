@@ -1,0 +1,1 @@
+"""Where a farm's data lives."""

@@ -1,0 +1,40 @@
+"""The byte forms of what is stored beside the rows."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from herdmark.arrays import Array, Picture
+from herdmark.vision.cutout import Cutout
+
+
+def pack_cutout(cutout: Cutout) -> bytes:
+    """A PNG with the mask as its alpha. The pixels outside the mask are kept."""
+    return _saved(np.dstack([cutout.picture, cutout.mask * np.uint8(255)]), "PNG")
+
+
+def unpack_cutout(data: bytes) -> Cutout:
+    layers = np.array(Image.open(io.BytesIO(data)))
+    return Cutout(layers[..., :3].copy(), layers[..., 3] > 0)
+
+
+def pack_jpeg(picture: Picture) -> bytes:
+    return _saved(picture, "JPEG")
+
+
+def pack_array(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array.astype(np.float32))
+    return buffer.getvalue()
+
+
+def unpack_array(data: bytes) -> Array:
+    array: Array = np.load(io.BytesIO(data))
+    return array
+
+
+def _saved(pixels: Array, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, kind, quality=88)
+    return buffer.getvalue()

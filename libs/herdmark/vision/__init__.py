@@ -1,0 +1,1 @@
+"""Finding, outlining and following animals."""

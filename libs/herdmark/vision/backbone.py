@@ -1,0 +1,29 @@
+"""The trunk that herdmark's small networks share, and the input that it expects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import timm
+import torch
+from torch import Tensor, nn
+
+from herdmark.arrays import Picture
+
+BACKBONE = "resnet18.a1_in1k"
+MEAN = (0.485, 0.456, 0.406)
+STD = (0.229, 0.224, 0.225)
+
+
+def resnet_stages(stages: int, pretrained: bool) -> nn.Sequential:
+    """ResNet-18 as far as its second stage (128 channels, stride 8) or its third (256, stride 16)."""
+    resnet = timm.create_model(BACKBONE, pretrained=pretrained)
+    early = [resnet.get_submodule(name) for name in ("conv1", "bn1", "act1", "maxpool", "layer1")]
+    # Edges are edges on any coat, and not training them saves a quarter of the time.
+    frozen = nn.Sequential(*early).requires_grad_(False)
+    return nn.Sequential(frozen, *(resnet.get_submodule(f"layer{n}") for n in range(2, stages + 1)))
+
+
+def as_batch(pictures: Sequence[Picture]) -> Tensor:
+    """Pictures of one size, normalised, as n × 3 × height × width."""
+    scaled = torch.from_numpy(np.stack(pictures)).float() / 255
+    return ((scaled - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2)

@@ -1,0 +1,45 @@
+"""The animals in one picture: what every stage takes and returns."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from herdmark.arrays import Array
+from herdmark.vision.cutout import Cutout
+from herdmark.vision.view import Posture
+
+
+@dataclass(frozen=True)
+class Detections:
+    boxes: Array  # n × 4: x1, y1, x2, y2 in the source's pixels
+    scores: Array
+    hidden: Array  # roughly, the share of each that a neighbour or the picture's edge hides
+    cutouts: list[Cutout]
+    postures: list[Posture] | None = None  # from the pose stage
+    embeddings: Array | None = None  # from the embedding stage
+
+    def __post_init__(self) -> None:
+        if self.boxes.shape != (len(self), 4):
+            raise ValueError(f"expected {len(self)} × 4 boxes, got {self.boxes.shape}")
+        for field in fields(self):
+            values = getattr(self, field.name)
+            if values is not None and len(values) != len(self):
+                raise ValueError(f"{len(values)} {field.name} for {len(self)} animals")
+
+    def __len__(self) -> int:
+        return len(self.cutouts)
+
+
+def areas(boxes: Array) -> Array:
+    area: Array = np.prod(np.clip(boxes[..., 2:] - boxes[..., :2], 0, None), axis=-1)
+    return area
+
+
+def box_iou(first: Array, second: Array) -> Array:
+    """Intersection over union of each of `first` with each of `second`."""
+    a, b = first.reshape(-1, 1, 4), second.reshape(1, -1, 4)
+    shared = areas(
+        np.concatenate([np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])], -1)
+    )
+    overlap: Array = shared / np.maximum(areas(a) + areas(b) - shared, 1e-9)
+    return overlap

@@ -1,0 +1,47 @@
+"""The outline of an animal that fills its picture.
+
+The teacher needs to see an animal's surroundings. Given a close crop it takes the whole rectangle, or one
+patch of the coat, so close crops have a small network of their own.
+"""
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor, nn
+
+from herdmark.arrays import Mask, Picture
+from herdmark.vision.backbone import as_batch, resnet_stages
+from herdmark.vision.cutout import largest_piece, resized
+
+SIZE = 64
+
+
+class OutlineNetwork(nn.Module):
+    input_size = (SIZE, SIZE)
+
+    def __init__(self, pretrained: bool = False) -> None:
+        super().__init__()
+        self.trunk = resnet_stages(2, pretrained)
+        self.head = nn.Sequential(
+            *_block(128, dilation=2), *_block(64, dilation=3), *_block(64, dilation=1),
+            nn.Conv2d(64, 16, 1), nn.PixelShuffle(4),
+        )  # fmt: skip
+
+    def forward(self, batch: Tensor) -> Tensor:
+        """Logits at half the input's size."""
+        logits: Tensor = self.head(self.trunk(batch))[:, 0]
+        return logits
+
+    @torch.inference_mode()
+    def trace(self, picture: Picture) -> Mask:
+        small = resized(picture, SIZE, SIZE)
+        turned = self(as_batch([np.rot90(small, turns) for turns in range(4)])).numpy()
+        logits = np.mean([np.rot90(guess, -turns) for turns, guess in enumerate(turned)], axis=0)
+        inside = resized(logits, picture.shape[1], picture.shape[0]) >= min(0, np.median(logits))
+        mask: Mask = ndimage.binary_fill_holes(largest_piece(inside))
+        return mask
+
+
+def _block(channels: int, dilation: int) -> list[nn.Module]:
+    convolution = nn.Conv2d(channels, 64, 3, padding=dilation, dilation=dilation, bias=False)
+    return [convolution, nn.BatchNorm2d(64), nn.ReLU()]

@@ -1,0 +1,90 @@
+"""Following animals from frame to frame, by where they are and what they look like."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.optimize import linear_sum_assignment
+
+from herdmark.arrays import Array
+from herdmark.vision.detections import areas, box_iou
+from herdmark.vision.view import Posture
+
+PATIENCE_S = 6.0  # how long a hidden animal is waited for,
+PATIENCE_FRAMES = 2  # unless frames are further apart than that
+SPEED = 0.9  # the briskest walk, in her own sizes a second
+SAME_COAT = 0.55  # a cosine that carries a track over a gap or a jump
+OTHER_COAT = 0.2  # below this it is another animal, however well the boxes fit
+POSTURE_MEMORY_S = 1.3
+
+
+class TrackState(BaseModel):
+    """All that the tracker remembers of one animal."""
+
+    format: Literal[1] = 1
+    box: list[float]
+    velocity: tuple[float, float] = (0.0, 0.0)
+    seen_at: float
+    missed: int = 0
+    embedding: list[float]
+    behaviours: list[float]
+    directions: list[float]
+
+    @classmethod
+    def first(cls, box: Array, embedding: Array, posture: Posture, offset_s: float) -> Self:
+        return cls(
+            box=box.tolist(),
+            seen_at=offset_s,
+            embedding=embedding[0].astype(float).round(4).tolist(),
+            behaviours=posture.behaviours.tolist(),
+            directions=posture.directions.tolist(),
+        )
+
+    def followed(self, box: Array, embedding: Array, posture: Posture, offset_s: float) -> Self:
+        elapsed = max(offset_s - self.seen_at, 1e-3)
+        memory = np.exp(-elapsed / POSTURE_MEMORY_S)
+        smoothed = Posture(
+            memory * self.posture.behaviours + (1 - memory) * posture.behaviours,
+            memory * self.posture.directions + (1 - memory) * posture.directions,
+        )
+        state = self.first(box, embedding, smoothed, offset_s)
+        moved = (_centres(box) - _centres(np.array(self.box))) / elapsed
+        state.velocity = tuple((memory * np.array(self.velocity) + (1 - memory) * moved).tolist())
+        return state
+
+    def expected_box(self, offset_s: float) -> Array:
+        box: Array = self.box + np.tile(self.velocity, 2) * min(offset_s - self.seen_at, 3.0)
+        return box
+
+    def is_lost(self, offset_s: float) -> bool:
+        return self.missed >= PATIENCE_FRAMES and offset_s - self.seen_at > PATIENCE_S
+
+    @property
+    def posture(self) -> Posture:
+        return Posture(np.array(self.behaviours), np.array(self.directions))
+
+
+def associate(states: list[TrackState], boxes: Array, alike: Array, offset_s: float) -> dict[int, int]:
+    """Box index → track index. `alike` holds the cosine of each track's coat with each box's.
+
+    In doubt a box gets no track: the gallery can mend a broken track, but a swapped one gives a wrong name.
+    """
+    if not states or not len(boxes):
+        return {}
+    last = np.array([state.box for state in states])
+    expected = np.array([state.expected_box(offset_s) for state in states])
+    elapsed = np.array([[offset_s - state.seen_at] for state in states])
+    overlap = np.maximum(box_iou(last, boxes), box_iou(expected, boxes))
+    size = np.sqrt(np.maximum(areas(last)[:, None], areas(boxes)))
+    distance = np.linalg.norm(_centres(expected)[:, None] - _centres(boxes), axis=2) / size
+
+    unbroken = (elapsed < 2.1) & (overlap > 0.45) & (alike > OTHER_COAT)
+    recognised = (distance < np.minimum(0.4 + SPEED * elapsed, 2.0)) & (alike > SAME_COAT)
+    worth = np.where(unbroken | recognised, 0.5 + overlap + 1.5 * alike - 0.3 * distance, 0)
+    tracks, found = linear_sum_assignment(worth, maximize=True)
+    return {int(box): int(track) for track, box in zip(tracks, found, strict=True) if worth[track, box] > 0}
+
+
+def _centres(boxes: Array) -> Array:
+    centres: Array = (boxes[..., :2] + boxes[..., 2:]) / 2
+    return centres

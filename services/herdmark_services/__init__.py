@@ -1,0 +1,1 @@
+"""Thin processes around the library."""

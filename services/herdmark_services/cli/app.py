@@ -1,0 +1,46 @@
+"""The commands, and the one place where a failure becomes a message.
+
+Commands import the library when they run, because torch takes seconds to load and `--help` should not wait.
+"""
+
+import os
+import sys
+
+import typer
+
+from herdmark.errors import HerdmarkError
+from herdmark_services.cli import demo, gallery, herd, identify, models, photographs
+
+app = typer.Typer(
+    help="Tells a farm which animal is which, from cameras alone.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(identify.identify)
+app.command()(photographs.enroll)
+app.command()(photographs.match)
+app.command()(herd.name)
+app.command()(herd.sightings)
+app.add_typer(herd.app, name="herd")
+app.add_typer(gallery.app, name="gallery")
+app.command()(models.evaluate)
+app.command()(models.pretrain)
+app.command()(demo.demo)
+
+QUIET_LIBRARIES = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_VERBOSITY": "error",
+    "TRANSFORMERS_VERBOSITY": "error",
+}
+
+
+def main() -> None:
+    os.environ.update(QUIET_LIBRARIES | dict(os.environ))
+    try:
+        app()
+    except HerdmarkError as error:
+        sys.exit(f"herdmark: {error}")
+    except OSError as error:
+        sys.exit(f"herdmark: {error.filename}: {error.strerror}" if error.filename else f"herdmark: {error}")

@@ -1,0 +1,43 @@
+"""herdmark gallery"""
+
+from typing import Annotated
+
+import typer
+
+from herdmark_services.cli.terminal import AsJson, FarmName, notes, open_farm, print_records
+
+app = typer.Typer(help="Versions of the references that animals are matched against.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_versions(farm: FarmName, as_json: AsJson = False) -> None:
+    """List the versions."""
+    from herdmark.herd import galleries
+
+    with open_farm(farm).reading() as books:
+        rows = [
+            (v.number, v.current, v.modality, v.animals, v.references, v.created_at, v.reason)
+            for v in galleries.versions(books)
+        ]
+    print_records(
+        ("version", "current", "modality", "animals", "references", "created", "reason"), rows, as_json
+    )
+
+
+@app.command()
+def rollback(
+    farm: FarmName,
+    version: Annotated[
+        int | None, typer.Argument(help="By default, the one that the current grew from.")
+    ] = None,
+) -> None:
+    """Give the animals the references they had in another version."""
+    from herdmark.herd import galleries
+
+    with open_farm(farm).writing() as books:
+        target, later = galleries.roll_back(books, version)
+    print(f"Gallery version {target.number} is current.")
+    if later:
+        notes.print(
+            f"Animals that came since are kept: {later}. To remove one, see `herdmark herd log` and `herd undo`."
+        )

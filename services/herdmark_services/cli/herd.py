@@ -1,0 +1,98 @@
+"""herdmark name, sightings and herd"""
+
+import sys
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from herdmark.errors import HerdmarkError
+from herdmark_services.cli.terminal import AsJson, FarmName, open_farm, print_records, print_table
+
+app = typer.Typer(help="The farm's animals, and the log of changes to them.", no_args_is_help=True)
+
+
+def name(
+    old: Annotated[str, typer.Argument(help="Her present name, such as P-0003.")],
+    new: Annotated[str, typer.Argument(help="Her farm number.")],
+    farm: FarmName,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="If NEW is in use, merge the two without asking.")
+    ] = False,
+) -> None:
+    """Give an animal her farm number. Her history follows her."""
+    from herdmark.herd import animals, log
+    from herdmark.herd.names import clean_name
+
+    opened, new = open_farm(farm), clean_name(new, "an animal")
+    with opened.writing() as books:
+        label, holder = animals.called(books, old), log.label_named(books, new)
+        if holder is None or holder is label:
+            if holder is None or label.provisional:
+                animals.rename(books, label, new)
+            print(f"{old} is now {new}.")
+            return
+        together = animals.seen_together(books, label.animal_id, holder.animal_id)
+    # The question is asked between transactions, so that a person who dithers holds nobody up.
+    warning = " They were seen in the same frame, so they seem to be two animals." * together
+    if not yes and not _agreed(f"{new} is another animal's name.{warning} Merge {old} into her?"):
+        raise HerdmarkError(f"{new} is in use, and nothing was changed. To merge {old} into her, add --yes")
+    with opened.writing() as books:
+        animals.merge(books, animals.called(books, old), animals.called(books, new), "person")
+        change = log.changes(books)[-1].id
+    print(f"{old} was merged into {new}. `herdmark herd undo {change}` parts them again.")
+
+
+def _agreed(question: str) -> bool:
+    print(question, "[y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def sightings(farm: FarmName, as_json: AsJson = False) -> None:
+    """Print the stored sightings: each one with --json, otherwise a count for each file and animal."""
+    from herdmark.herd.sightings import counted_streams, sightings_in
+
+    with open_farm(farm).reading() as books:
+        stored = (sighting for stream in counted_streams(books) for sighting in sightings_in(books, stream))
+        if as_json:
+            sys.stdout.writelines(sighting.model_dump_json() + "\n" for sighting in stored)
+        else:
+            counts = Counter((s.source, s.camera, s.animal or "unknown") for s in stored)
+            print_table(("Source", "Camera", "Animal", "Sightings"), ((*key, n) for key, n in counts.items()))
+
+
+@app.command("list")
+def list_animals(farm: FarmName, as_json: AsJson = False) -> None:
+    """List the animals."""
+    from herdmark.frames.files import natural_order
+    from herdmark.herd import galleries, log
+    from herdmark.stores.tables import Animal
+
+    with open_farm(farm).reading() as books:
+        references = Counter(row.animal_id for row in galleries.active_references(books))
+        labels = sorted(log.labels(books).values(), key=lambda label: natural_order(label.name))
+        herd = [(label, books.session.get_one(Animal, label.animal_id)) for label in labels]
+        rows = [
+            (label.name, label.provisional, references[a.id], a.last_seen, a.retired) for label, a in herd
+        ]
+    print_records(("animal", "provisional", "references", "last_seen", "retired"), rows, as_json)
+
+
+@app.command("log")
+def show_log(farm: FarmName, as_json: AsJson = False) -> None:
+    """List the enrolments, new identities, namings and merges."""
+    from herdmark.herd import log
+
+    with open_farm(farm).reading() as books:
+        rows = [(c.id, c.at, c.origin, c.summary, c.undone_at is not None) for c in log.changes(books)]
+    print_records(("change", "time", "by", "what", "undone"), rows, as_json)
+
+
+@app.command()
+def undo(change: Annotated[int, typer.Argument(help="Its number in `herd log`.")], farm: FarmName) -> None:
+    """Take a change back."""
+    from herdmark.herd import log
+
+    with open_farm(farm).writing() as books:
+        summary = log.undo(books, change).summary
+    print(f"Undone: {summary}.")

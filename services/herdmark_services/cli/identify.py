@@ -1,0 +1,133 @@
+"""herdmark identify"""
+
+import math
+import os
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from herdmark.errors import HerdmarkError
+from herdmark_services.cli.terminal import FarmName, notes, open_farm, print_table, progress
+
+if TYPE_CHECKING:
+    from herdmark.herd.farm import Farm
+    from herdmark.pipeline.identify import Options, Source
+    from herdmark.pipeline.stages import Stages
+    from herdmark.report.results import Results
+
+MIN_FPS, MAX_FPS = 0.001, 120
+INTERRUPTED = 130
+
+
+def identify(
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Videos, pictures or folders of them.")
+    ],
+    farm: FarmName,
+    out: Annotated[
+        Path, typer.Option(help="The folder for the report, the sightings and the annotated video.")
+    ],
+    fps: Annotated[float, typer.Option(help="Frames to look at in each second of video.")] = 1.0,
+    camera: Annotated[str, typer.Option(help="The camera's name, stored with each sighting.")] = "default",
+    mask: Annotated[Path | None, typer.Option(help="A picture: white over the pen, black elsewhere.")] = None,
+    start: Annotated[str | None, typer.Option(help="When the video began, as 2026-03-01T14:30.")] = None,
+) -> None:
+    """Find, follow and name the animals in videos or pictures."""
+    from herdmark.frames.pen_mask import PenMask
+    from herdmark.herd.names import clean_name
+    from herdmark.pipeline.identify import Options, sources_in
+
+    if not MIN_FPS <= fps <= MAX_FPS:
+        raise HerdmarkError(f"--fps {fps:g}: it must lie between {MIN_FPS} and {MAX_FPS}")
+    options = Options(fps, clean_name(camera, "a camera"), PenMask(mask) if mask else None, _time(start))
+    sources = sources_in(inputs, options.mask)
+    if start and len(sources) > 1:
+        raise HerdmarkError(
+            f"--start: one time cannot be the start of {len(sources)} files; give them one by one"
+        )
+    if out.exists() and not (out.is_dir() and os.access(out, os.W_OK)):
+        raise HerdmarkError(f"{out}: --out must be a folder that can be written to")
+
+    from herdmark.pipeline.local import LocalStages
+    from herdmark.vision.teacher import Teacher
+
+    teacher = Teacher()
+    opened = open_farm(farm)
+    run(opened, LocalStages(teacher.find, opened.weights), sources, options, out)
+
+
+def run(farm: "Farm", stages: "Stages", sources: list["Source"], options: "Options", out: Path) -> None:
+    from herdmark.herd import galleries
+    from herdmark.pipeline.identify import identify
+    from herdmark.report.results import write_results
+
+    out.mkdir(parents=True, exist_ok=True)
+    interrupted, video_s = False, 0.0
+    with progress() as bars:
+        frames = sum(max(1, math.ceil(source.reader.duration_s * options.fps)) for source in sources)
+        looking = bars.add_task("Identifying", total=frames)
+        try:
+            for source in sources:
+                for moment in identify(farm, stages, source, options):
+                    bars.advance(looking, max(1, moment.duration_s * options.fps))
+                    video_s += moment.duration_s
+            bars.update(looking, completed=frames)
+        except KeyboardInterrupt:
+            interrupted = True
+            notes.print("Stopped. Writing what was done; run the same command again to carry on.")
+        with farm.writing() as books:
+            galleries.seal(books, "learned from video")
+        writing = bars.add_task("Writing the results", total=video_s or 1)
+        results = write_results(
+            farm, sources, out, options.fps, interrupted, lambda s: bars.advance(writing, s)
+        )
+        bars.update(writing, completed=video_s or 1)
+    _summarise(results, out)
+    if interrupted:
+        raise typer.Exit(INTERRUPTED)
+
+
+def _summarise(results: "Results", out: Path) -> None:
+    from herdmark.frames.files import printable
+    from herdmark.report.summary import duration
+
+    for reel in results.reels:
+        if reel.damage:
+            notes.print(f"{reel.name}: {reel.damage}. The readable part was kept.")
+    if results.named:
+        rows = [
+            (
+                entry.title + " (provisional)" * entry.provisional,
+                entry.sightings,
+                *map(duration, (entry.seen_s, entry.seconds["standing"], entry.seconds["lying"])),
+                f"{int(100 * entry.confidence)}%",
+            )
+            for entry in results.named
+        ]
+        print_table(("Animal", "Sightings", "Seen", "Standing", "Lying", "Confidence"), rows)
+    unnamed: Counter[str | None] = Counter()
+    for entry in results.unnamed:
+        unnamed[entry.why_unnamed] += entry.sightings
+    for reason, sightings in unnamed.most_common():
+        print(f"Sightings not named: {sightings}. {reason}")
+    if not results.entries:
+        print("No animal was found.")
+    print(f"Report: {printable(out / 'report.html')}")
+
+
+def _time(text: str | None) -> datetime | None:
+    """A time with no zone is this machine's local time."""
+    if text is None:
+        return None
+    try:
+        time = datetime.fromisoformat(text.strip().upper()).astimezone(UTC)
+    except (ValueError, OverflowError):
+        time = None
+    if time is None or not 1970 <= time.year < 2200:
+        raise HerdmarkError(
+            f"--start {text}: write the time as 2026-03-01T14:30, or with its zone as 2026-03-01T14:30+01:00"
+        )
+    return time

@@ -1,0 +1,49 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from herdmark.herd.farm import Farm
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+HERDMARK = Path(sys.executable).with_name("herdmark")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HERDMARK_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def farm(home):
+    return Farm(home, "home")
+
+
+@pytest.fixture
+def herdmark(home):
+    """Runs the installed command."""
+
+    def run(*arguments, succeeds=True, typed="", **environment):
+        command = [HERDMARK, *map(str, arguments)]
+        done = subprocess.run(
+            command, capture_output=True, text=True, input=typed, env=os.environ | environment
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert (done.returncode == 0) == succeeds, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("HERDMARK_SHARED", Path(__file__).parents[2] / "shared")) / "data"
+    if not folder.is_dir():
+        pytest.skip("no folder of real animals: set HERDMARK_SHARED")
+    return folder

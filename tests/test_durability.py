@@ -1,0 +1,93 @@
+import multiprocessing
+import os
+import signal
+import sqlite3
+
+import pytest
+from alembic import command
+from scripted import Seen, coat, film, herd, standing, stored, turning
+from sqlalchemy import Engine, event
+
+from herdmark.errors import HerdmarkError
+from herdmark.herd import galleries
+from herdmark.herd.farm import Farm
+from herdmark.stores.database import migrations, open_database
+
+SCENE = [[Seen(look), Seen(coat("b"), x=400)] for look in turning("left", "right")]
+processes = multiprocessing.get_context("spawn")
+
+
+def run(home, name="video", die_at=None, together=None):
+    statements = iter(range(10**9))
+
+    @event.listens_for(Engine, "after_cursor_execute")
+    def count(*_):
+        if next(statements) == die_at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    if together:
+        together.wait()
+    film(Farm(home, "home"), name, SCENE)
+
+
+def exit_codes(*runs):
+    started = [processes.Process(target=run, args=arguments) for arguments in runs]
+    for process in started:
+        process.start()
+    for process in started:
+        process.join()
+    return [process.exitcode for process in started]
+
+
+def test_the_same_input_twice_stores_nothing_twice(farm):
+    assert film(farm, "video", SCENE) == film(farm, "video", SCENE) == stored(farm)
+    with farm.reading() as books:
+        assert len(galleries.versions(books)) == 1
+
+
+def test_a_reading_under_other_settings_takes_the_place_of_the_first(farm):
+    film(farm, "video", standing("a", "neighbour"))
+    masked = film(farm, "video", standing("a"), settings="mask")
+    assert stored(farm) == masked
+
+
+def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(home, tmp_path):
+    for statement in (10, 60, 100, 137, 111, 90):
+        assert exit_codes((home, "video", statement)) == [-signal.SIGKILL]
+    farm = Farm(home, "home")
+    assert 0 < len(stored(farm)) < 2 * len(SCENE)
+    assert film(farm, "video", SCENE) == film(Farm(tmp_path / "other", "home"), "video", SCENE)
+
+
+@pytest.mark.parametrize(("second", "videos"), [("video", 1), ("another video", 2)])
+def test_two_runs_at_once_make_one_of_each_animal(home, second, videos):
+    together = processes.Barrier(2)
+    assert exit_codes((home, "video", None, together), (home, second, None, together)) == [0, 0]
+    farm = Farm(home, "home")
+    assert herd(farm) == ["P-0001", "P-0002"]
+    assert len(stored(farm)) == videos * 2 * len(SCENE)
+
+
+def test_the_migrations_build_the_tables_that_the_code_expects(tmp_path):
+    with open_database(tmp_path / "herdmark.db").connect() as connection:
+        command.check(migrations(connection))
+
+
+def test_a_database_from_a_newer_version_is_left_alone(farm, home):
+    with sqlite3.connect(home / "herdmark.db") as database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(HerdmarkError, match="newer herdmark"):
+        Farm(home, "home")
+
+
+def test_a_damaged_database_is_named(home, herdmark):
+    home.mkdir()
+    (home / "herdmark.db").write_text("not a database " * 100)
+    assert "herdmark.db" in herdmark("sightings", "--farm", "home", succeeds=False).stderr
+
+
+def test_a_damaged_object_is_never_used(farm):
+    key = farm.objects.put("chunks", b"embeddings")
+    (farm.objects.folder / key).write_bytes(b"embeddingz")
+    with pytest.raises(HerdmarkError, match="damaged"):
+        farm.objects.get(key)
