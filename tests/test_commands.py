@@ -10,13 +10,13 @@ from dataclasses import replace
 import av
 import numpy as np
 import pytest
-from conftest import HERDMARK
 from PIL import Image
-from scripted import film, herd, standing, stored
 
+from conftest import HERDMARK
 from herdmark.sim.clip import Clip, herd_of, solid_cow
 from herdmark.sim.coat import BLACK
 from herdmark.vision.cutout import box_of
+from scripted import film, herd, standing, stored
 
 KEYS = {"source", "frame", "offset_s", "time", "track", "animal", "provisional", "confidence", "box",
         "behaviour", "side", "orientation"}  # fmt: skip

@@ -5,13 +5,13 @@ import sqlite3
 
 import pytest
 from alembic import command
-from scripted import Seen, coat, film, herd, standing, stored, turning
 from sqlalchemy import Engine, event
 
 from herdmark.errors import HerdmarkError
 from herdmark.herd import galleries
 from herdmark.herd.farm import Farm
 from herdmark.stores.database import migrations, open_database
+from scripted import Seen, coat, film, herd, standing, stored, turning
 
 SCENE = [[Seen(look), Seen(coat("b"), x=400)] for look in turning("left", "right")]
 processes = multiprocessing.get_context("spawn")

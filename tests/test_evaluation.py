@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import coat
 
 from herdmark.errors import HerdmarkError
 from herdmark.evaluation.dataset import Item, read_dataset
 from herdmark.evaluation.metrics import Embedded, evaluate
 from herdmark.gallery.calibration import Calibration
 from herdmark.vision.view import View
+from scripted import coat
 
 ROWS = [
     [f"{animal}/{role}.jpg", animal, "test", role]
@@ -49,9 +49,12 @@ def test_a_worked_example():
 
 
 @given(
-    st.sampled_from(",;\t"), st.sampled_from([str.lower, str.upper, str.title]), st.sampled_from(["utf-8", "utf-8-sig"]),
-    st.lists(st.sampled_from([[], ["", "", "", ""], ["Herd of 2026"]]), max_size=3), st.permutations(range(4)),
-)  # fmt: skip
+    st.sampled_from(",;\t"),
+    st.sampled_from([str.lower, str.upper, str.title]),
+    st.sampled_from(["utf-8", "utf-8-sig"]),
+    st.lists(st.sampled_from([[], ["", "", "", ""], ["Herd of 2026"]]), max_size=3),
+    st.permutations(range(4)),
+)
 def test_an_index_reads_the_same_however_it_was_saved(
     tmp_path_factory, delimiter, case, encoding, above, order
 ):

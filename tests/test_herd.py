@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from scripted import Seen, coat, film, herd, names_in, standing, stored, turning
 
 from herdmark.errors import HerdmarkError
 from herdmark.gallery.manifest import Manifest
 from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import Farm
+from scripted import Seen, coat, film, herd, names_in, standing, stored, turning
 
 AWKWARD = [
     "../../etc",

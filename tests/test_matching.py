@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scripted import coat
 
 from herdmark.gallery.calibration import Calibration, confidences
 from herdmark.gallery.matching import gallery_of
 from herdmark.gallery.similarity import most_varied
 from herdmark.vision.view import View
+from scripted import coat
 
 CALIBRATION = Calibration(slope=25, offset=-10, too_plain=0.1)
 views = st.builds(

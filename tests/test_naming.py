@@ -2,11 +2,11 @@ from datetime import UTC, datetime, timedelta
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted import LYING, Seen, coat, film, herd, names_in, standing, stored, turning
 
 from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import Farm
 from herdmark.herd.references import PER_ANIMAL
+from scripted import LYING, Seen, coat, film, herd, names_in, standing, stored, turning
 
 
 def day(number):

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scripted import stored
 
 from herdmark.evaluation.against_truth import paired, recognition
 from herdmark.frames.frame import Moment
@@ -16,6 +15,7 @@ from herdmark.sim.coat import BLACK, BROWN
 from herdmark.sim.cow import Cow, Stance, template
 from herdmark.sim.pen import Pen
 from herdmark.vision.instances import detections_from
+from scripted import stored
 
 
 def watch(farm, clip):

@@ -12,6 +12,10 @@ from herdmark.vision.cutout import Cutout
 
 CELL_FEATURES = 16
 FEATURES = CELL_FEATURES * (HEIGHT // 16) * (WIDTH // 16)
+# Two black cows look exactly alike, and that proves nothing. So each coat has a plainness, which is taken
+# off any cosine: up to COMMON for a pattern that many cows have, and up to BLANK more for none at all.
+COMMON, BLANK = 0.12, 0.15
+TOO_PLAIN = 0.17
 
 
 class CoatNetwork(nn.Module):
@@ -21,28 +25,24 @@ class CoatNetwork(nn.Module):
         super().__init__()
         self.trunk = resnet_stages(3, pretrained)
         self.cells = nn.Sequential(
-            nn.Conv2d(256, CELL_FEATURES, 1, bias=False),
-            nn.Flatten(),
-            nn.BatchNorm1d(FEATURES),
+            nn.Conv2d(256, CELL_FEATURES, 1, bias=False), nn.Flatten(), nn.BatchNorm1d(FEATURES)
         )
-        self.plainness = nn.Sequential(
-            nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(256), nn.Linear(256, 1)
+        self.summary = nn.Sequential(
+            nn.Conv2d(256, 64, 1), nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.BatchNorm1d(64), nn.Linear(64, 2)
         )
 
-    def forward(self, batch: Tensor) -> tuple[Tensor, Tensor]:
-        """Unit vectors, and each coat's plainness: how much of any likeness to put down to chance.
-
-        Two black cows look exactly alike, and that proves nothing. So the score of two coats is their
-        cosine less the plainness of each.
-        """
+    def forward(self, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Unit vectors, how common each coat is, and the logit of its being blank."""
         features = self.trunk(batch)
-        plainness = 0.3 * (self.plainness(features)[:, 0] / 2 - 1.5).sigmoid()
-        return functional.normalize(self.cells(features)), plainness
+        common, blank = self.summary(features).T
+        return functional.normalize(self.cells(features)), COMMON * common.sigmoid(), blank
 
     @torch.inference_mode()
     def embed(self, cutouts: list[Cutout]) -> Array:
-        """n × 2 × (FEATURES + 1): with either end taken for the head, the unit vector and then the plainness."""
+        """n × 2 × (FEATURES + 1): with either end taken for the head, the unit vector and the plainness."""
         if not cutouts:
             return np.zeros((0, 2, FEATURES + 1), np.float32)
         batch = as_batch([flattened(cutout, trunk_frame(cutout.mask)) for cutout in cutouts])
-        return np.stack([np.column_stack(self(turned)) for turned in (batch, batch.flip(2, 3))], axis=1)
+        ways = (self(batch), self(batch.flip(2, 3)))
+        rows = [np.column_stack([unit, common + BLANK * blank.sigmoid()]) for unit, common, blank in ways]
+        return np.stack(rows, axis=1)

@@ -1,4 +1,4 @@
-"""Closed-set and open-set accuracy, with intervals over animals: pictures of one animal are not independent."""
+"""Closed-set and open-set accuracy. Intervals are over animals, whose pictures are not independent."""
 
 from dataclasses import dataclass
 

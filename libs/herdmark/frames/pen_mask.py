@@ -23,7 +23,7 @@ class PenMask:
                 f"{path}: the mask is all black, and would hide everything; paint the pen white"
             )
         self._pen = levels > levels.max() / 2
-        self.digest = hashlib.sha256(np.packbits(self._pen)).hexdigest()
+        self.digest = hashlib.sha256(np.packbits(self._pen).tobytes()).hexdigest()
 
     def require_fit(self, source: Path, shape: tuple[int, int]) -> None:
         if self._pen.shape != shape:

@@ -56,9 +56,8 @@ def opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
-                raise HerdmarkError(
-                    f"{path}: {image.width}×{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels"
-                )
+                size, limit = f"{image.width}×{image.height}", MAX_PIXELS // 10**6
+                raise HerdmarkError(f"{path}: {size} is past the limit of {limit} megapixels")
             ImageOps.exif_transpose(image, in_place=True)
             yield image
     except UnidentifiedImageError:

@@ -42,7 +42,7 @@ class Calibration(BaseModel):
             return float(-np.log(right.clip(1e-12)).mean())
 
         slope, offset = minimize(surprise, [15.0, -5.0], method="Nelder-Mead").x
-        return cls(slope=round(slope, 2), offset=round(offset, 2), too_plain=round(too_plain, 4))
+        return cls(slope=round(slope, 2), offset=round(offset, 2), too_plain=too_plain)
 
 
 def confidences(evidence: Array) -> Array:

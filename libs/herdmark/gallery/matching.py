@@ -51,7 +51,8 @@ class Gallery:
         column = self._column[order]
         nearest = np.arange(len(order)) - np.searchsorted(column, column) < neighbours[column]
         mean = np.bincount(column, weights[order] * nearest) / neighbours
-        return np.log(mean.clip(1e-30)) / SHARPNESS
+        scores: Array = np.log(mean.clip(1e-30)) / SHARPNESS
+        return scores
 
     def like(self, view: View) -> Array:
         """References of her behaviour within ±45°, widened to m_min. What is unknown contradicts nothing."""

@@ -9,7 +9,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.herd import log, references
 from herdmark.herd.farm import Books
 from herdmark.herd.names import clean_name
-from herdmark.stores.tables import Animal, Assignment, Change, Encounter, Label, Reference, Stream, Track
+from herdmark.stores.tables import Animal, Assignment, Change, Encounter, Label, Stream, Track
 
 RETIRE_AFTER = timedelta(days=30)
 RETIRE_AFTER_DAYS_FILMED = 3
@@ -42,14 +42,10 @@ def rename(books: Books, label: Label, name: str) -> None:
 
 def merge(books: Books, absorbed: Label, kept: Label, origin: log.Origin) -> None:
     change = log.begin(books, "merge", origin, f"{absorbed.name} merged into {kept.name}")
-    session = books.session
-    tracks = session.scalars(select(Track).where(Track.animal_id == absorbed.animal_id)).all()
-    pictures = session.scalars(select(Reference).where(Reference.animal_id == absorbed.animal_id)).all()
-    subjects: list[Track | Reference] = [*tracks, *pictures]
-    for subject in subjects:
+    for subject in log.belongings(books, absorbed.animal_id):
         log.assign(books, change, subject, kept.animal_id)
     log.end_label(change, absorbed)
-    if last_seen := session.get_one(Animal, absorbed.animal_id).last_seen:
+    if last_seen := books.session.get_one(Animal, absorbed.animal_id).last_seen:
         note_seen(books, kept.animal_id, last_seen)
     recall(books, kept.animal_id)
     references.trim(books, kept.animal_id)
@@ -109,6 +105,6 @@ def retire_unseen(books: Books) -> None:
         # Only footage brought since counts, so that an archive can be worked through in any order.
         her_last = select(func.max(Track.stream_id)).where(Track.animal_id == animal.id).scalar_subquery()
         days, until = session.execute(footage.where(Stream.id > her_last, filmed_at > animal.last_seen)).one()
-        if days >= RETIRE_AFTER_DAYS_FILMED and until - RETIRE_AFTER > animal.last_seen:
+        if days >= RETIRE_AFTER_DAYS_FILMED and animal.last_seen and until - RETIRE_AFTER > animal.last_seen:
             animal.retired = True
             books.gallery_changed()

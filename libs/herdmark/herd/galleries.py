@@ -41,7 +41,10 @@ def view_of(row: WithView) -> View:
 
 def active_references(books: Books, animal: int | None = None) -> list[Reference]:
     active = select(Reference).where(
-        Reference.farm_id == books.farm.id, Reference.modality == MODALITY, Reference.active
+        Reference.farm_id == books.farm.id,
+        Reference.modality == MODALITY,
+        Reference.active,
+        Reference.animal_id.is_not(None),
     )
     if animal:
         active = active.where(Reference.animal_id == animal)
@@ -92,7 +95,7 @@ def seal(books: Books, reason: str) -> GalleryVersion | None:
             farm.objects
         ),
         reason=reason,
-        animals=len({row.animal_id for row in rows} - {None}),
+        animals=len({row.animal_id for row in rows}),
         references=len(rows),
     )
     return books.add(version)

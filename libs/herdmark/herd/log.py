@@ -59,26 +59,41 @@ def undo(books: Books, number: int) -> Change:
     change = session.get(Change, number) if 0 < number < 2**63 else None
     if change is None or change.farm_id != books.farm.id or change.undone_at:
         raise HerdmarkError(f"change {number}: this farm has no such change to undo; see `herdmark herd log`")
-    for label in session.scalars(select(Label).where(Label.begun_by == number)).all():
+    given = session.scalars(select(Label).where(Label.begun_by == number)).all()
+    for label in given:
         if label.until:
-            raise HerdmarkError(
-                f"change {number}: {label.name} has changed since; undo change {label.ended_by} first"
-            )
+            raise HerdmarkError(f"{label.name} has changed since; undo change {label.ended_by} first")
         label.until = now()
     for label in session.scalars(select(Label).where(Label.ended_by == number)).all():
         if holder := label_named(books, label.name):
-            raise HerdmarkError(
-                f"change {number}: {label.name} is in use again; undo change {holder.begun_by} first"
-            )
+            raise HerdmarkError(f"{label.name} is in use again; undo change {holder.begun_by} first")
         label.until = label.ended_by = None
     for entry in session.scalars(select(Assignment).where(Assignment.change_id == number)).all():
-        subject: Track | Reference = (
-            session.get_one(Track, entry.track_id)
-            if entry.track_id
-            else session.get_one(Reference, entry.reference_id)
-        )
+        subject = _subject_of(books, entry)
         if subject.animal_id == entry.after:  # What has been moved on since stays where it is.
             subject.animal_id = entry.before
+    for animal in {label.animal_id for label in given} - labels(books).keys():
+        _release(books, animal)
     change.undone_at = now()
     books.gallery_changed()
     return change
+
+
+def belongings(books: Books, animal: int) -> list[Track | Reference]:
+    tracks = books.session.scalars(select(Track).where(Track.animal_id == animal)).all()
+    return [*tracks, *books.session.scalars(select(Reference).where(Reference.animal_id == animal))]
+
+
+def _subject_of(books: Books, entry: Assignment) -> Track | Reference:
+    if entry.track_id:
+        return books.session.get_one(Track, entry.track_id)
+    return books.session.get_one(Reference, entry.reference_id)
+
+
+def _release(books: Books, animal: int) -> None:
+    """She never arrived, so whatever was taken for her is free to be somebody else."""
+    change = begin(books, "vote", "machine", "released")
+    for subject in belongings(books, animal):
+        assign(books, change, subject, None)
+        if isinstance(subject, Track):
+            subject.teaches, subject.confidence = False, 0.0

@@ -56,7 +56,7 @@ def contradicts(books: Books, track: Track, embedding: Array, view: View) -> boo
 
 
 def _vote(books: Books, track: Track) -> tuple[Gallery, Array]:
-    """The evidence for each of the herd. Looks at one animal are far from independent, so it is not summed."""
+    """The evidence for each of the herd. A track's looks are far from independent, so it is not summed."""
     gallery = galleries.live(books)
     each = [
         gallery.evidence(unpack_array(look.embedding), galleries.view_of(look), track.id)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sqlalchemy import func, select
-from sqlalchemy.orm import undefer
+from sqlalchemy.orm import defer, undefer
 
 from herdmark.frames.files import ANNOTATED, natural_order, printable
 from herdmark.frames.writer import VideoWriter
@@ -100,7 +100,10 @@ def _added_up(books: Books, source: Source, stream: Stream, results: Results) ->
     end = select(func.max(FrameRow.offset_s + FrameRow.duration_s)).where(FrameRow.stream_id == stream.id)
     reel = Reel(source.name, books.session.scalar(end) or 0.0, stream.started_at, source.damage)
     tracks = {
-        track.number: track for track in books.session.scalars(select(Track).filter_by(stream_id=stream.id))
+        track.number: track
+        for track in books.session.scalars(
+            select(Track).filter_by(stream_id=stream.id).options(defer(Track.state))
+        )
     }
     frame, at_once = -1, 0
     for sighting in sightings_in(books, stream):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from herdmark.frames.writer import VideoWriter
 from herdmark.sim.barn import barn
 from herdmark.sim.camera import Camera
-from herdmark.sim.cow import Cow
+from herdmark.sim.cow import Cow, template
 from herdmark.sim.light import Light
 from herdmark.sim.mesh import unit
 from herdmark.sim.pen import Pen
@@ -62,8 +63,12 @@ class Clip:
 
 
 def herd_of(names: list[str], rng: np.random.Generator) -> dict[str, Cow]:
-    """Pied cows, from mostly dark to mostly white."""
-    return {name: Cow.random(rng, rng.uniform(-1.0, 0.5)) for name in names}
+    """Pied cows as the coat paper defines them: between a fifth and four fifths of the trunk is white."""
+    rest, _ = template()
+    trunk = rest[(np.abs(rest[:, 0]) < 0.75) & (rest[:, 2] > 0.85)]
+    cows = (Cow.random(rng) for _ in count())
+    pied = (cow for cow in cows if 0.2 < cow.coat.white_at(trunk).mean() < 0.8)
+    return {name: next(pied) for name in names}
 
 
 def solid_cow(colour: tuple[float, float, float], rng: np.random.Generator) -> Cow:

@@ -1,12 +1,13 @@
 """A coat is a function of the point on the body at rest, so it moves with the skin and the flanks differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from herdmark.arrays import Array
+from herdmark.sim.mesh import unit
 from herdmark.sim.noise import PERIOD, solid_noise
 
 BLACK = (0.035, 0.033, 0.037)
@@ -28,11 +29,11 @@ class Coat:
     @classmethod
     def random(cls, rng: np.random.Generator, whiteness: float | None = None) -> Self:
         """Pied as Holsteins are: from nearly black to nearly white, pale below and across the shoulders."""
-        patch = np.exp(rng.uniform(np.log(0.3), np.log(0.75)))
+        patch = np.exp(rng.uniform(np.log(0.25), np.log(0.75)))
         stretch = np.diag([1, rng.uniform(0.6, 1), rng.uniform(0.5, 1)]) / patch
         return cls(
             dark=BLACK if rng.random() < 0.8 else BROWN,
-            whiteness=rng.uniform(-2.1, 1.5) if whiteness is None else whiteness,
+            whiteness=rng.uniform(-1.9, 1.4) if whiteness is None else whiteness,
             warp=stretch @ Rotation.random(rng=rng).as_matrix(),
             origin=rng.uniform(0, PERIOD, 3),
             raggedness=rng.uniform(0.15, 0.5),
@@ -40,6 +41,10 @@ class Coat:
             bands=rng.uniform(0, 1.7, 2),
             speckle=max(0.0, rng.uniform(-1.5, 1)),
         )
+
+    def lookalike(self, rng: np.random.Generator) -> Self:
+        """Much the same layout, in other detail."""
+        return replace(self, origin=self.origin + rng.uniform(0.25, 0.6) * unit(rng.normal(size=3)))
 
     def white_at(self, rest: Array) -> Array:
         """How white each of n × 3 points is, from 0 to 1."""

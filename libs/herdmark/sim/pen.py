@@ -51,7 +51,7 @@ class Pen:
         return [Placed(w.cow, w.stance, w.position[0], w.position[1], w.heading) for w in self._walkers]
 
     def _somewhere(self) -> Array:
-        return self._rng.uniform(-ROOM, ROOM)
+        return np.asarray(self._rng.uniform(-ROOM, ROOM))
 
     def _choose(self, walker: _Walker) -> None:
         rng = self._rng

@@ -63,7 +63,7 @@ def portrait(cow: Cow, shot: Shot, rng: np.random.Generator, crowded: bool = Fal
 
 
 def roughened(figure: Figure, rng: np.random.Generator) -> Mask:
-    """Her mask as a segmenter gives it in a barn: ragged, and short of whatever a fence or neighbour hides."""
+    """Her mask as a segmenter gives it in a barn: ragged, and short of what a fence or neighbour hides."""
     mask = figure.mask.astype(np.float32)
     withers, tail = figure.keypoints[:2]
     spine = withers - tail

@@ -37,6 +37,7 @@ class Figure:
     """The truth about one animal in one picture."""
 
     mask: Mask  # what shows of her
+    white: Array  # how white her coat is at each of those pixels, and NaN elsewhere
     visible: float  # the share of her that no other animal or rail hides
     keypoints: Array  # in pixels
     stance: Stance
@@ -77,24 +78,37 @@ def render(
     radiance = backdrop.radiance * _shadows([vertices for vertices, _ in bodies], camera, light)
     depth = backdrop.depth.copy()
     owner = np.full(camera.shape, -1, np.int16)
+    whites = np.zeros(camera.shape, np.float32)
     areas = []
     for index, (animal, (vertices, _)) in enumerate(zip(animals, bodies, strict=True)):
         fragments = rasterise(camera, vertices, template()[1])
-        colour = _paint(animal.cow, vertices, fragments, camera, light)
+        colour, white = _paint(animal.cow, vertices, fragments, camera, light)
         front = fragments.depth < depth.ravel()[fragments.pixels]
         pixels = fragments.pixels[front]
         radiance.reshape(-1, 3)[pixels] = colour[front]
         depth.ravel()[pixels] = fragments.depth[front]
         owner.ravel()[pixels] = index
+        whites.ravel()[pixels] = white[front]
         areas.append(max(1, len(fragments.pixels)))
     figures = []
     for index, (animal, (_, keypoints), area) in enumerate(zip(animals, bodies, areas, strict=True)):
         mask = owner == index
-        figures.append(Figure(mask, mask.sum() / area, camera.project(keypoints)[:, :2], animal.stance))
+        figures.append(
+            Figure(
+                mask,
+                np.where(mask, whites, np.nan),
+                mask.sum() / area,
+                camera.project(keypoints)[:, :2],
+                animal.stance,
+            )
+        )
     return Rendering(light.develop(radiance, rng), depth, figures)
 
 
-def _paint(cow: Cow, vertices: Array, fragments: Fragments, camera: Camera, light: Light) -> Array:
+def _paint(
+    cow: Cow, vertices: Array, fragments: Fragments, camera: Camera, light: Light
+) -> tuple[Array, Array]:
+    """Each fragment's colour, and how white the coat is there."""
     at_rest, triangles = template()
     a, b, c = vertices[triangles.T]
     faces = np.cross(b - a, c - a)
@@ -108,7 +122,7 @@ def _paint(cow: Cow, vertices: Array, fragments: Fragments, camera: Camera, ligh
     albedo += soil * (MUD - albedo) * (0.25 + 0.75 * white)
     albedo[(rest[:, 2] < 0.06) | (rest[:, 0] > 1.66)] *= 0.35  # hooves and muzzle
     normals = unit(normals + 0.13 * grime[:, None] * (1, 0.5, 0))
-    return light.shade(albedo, normals, unit(camera.position - vertices.mean(0)))
+    return light.shade(albedo, normals, unit(camera.position - vertices.mean(0))), white[:, 0]
 
 
 def _shadows(bodies: list[Array], camera: Camera, light: Light) -> Array:

@@ -6,10 +6,9 @@ import numpy as np
 import torch
 
 from herdmark.arrays import Array
-from herdmark.coat.network import CoatNetwork
+from herdmark.coat.network import TOO_PLAIN, CoatNetwork
 from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.matching import gallery_of
-from herdmark.gallery.similarity import plainness
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot
 from herdmark.training.coat_lesson import CoatLesson, looks_at
@@ -57,14 +56,13 @@ def described(lesson: SimulatedLesson, recipe: Recipe) -> bytes:
 
 
 def calibrated(network: CoatNetwork, seed: int) -> Calibration:
-    """Fitted on new simulated herds, each seen by one camera, with five references an animal and strangers."""
+    """Fitted on new simulated herds, each under one camera, with five references a cow and strangers."""
     rng = np.random.default_rng([seed, 0, 1])  # a stream that no training example draws from
 
-    def embedded(shot: Shot, looks: int, whiteness: float | None = None) -> Array:
-        return network.embed([cutout for cutout, _ in looks_at(Cow.random(rng, whiteness), shot, looks, rng)])
+    def embedded(shot: Shot, looks: int) -> Array:
+        return network.embed([look.cutout for look in looks_at(Cow.random(rng), shot, looks, rng)])
 
-    solid = np.concatenate([embedded(Shot.random(rng, 0.36), 1, -np.inf) for _ in range(400)])
-    neutral = Calibration(slope=1, offset=0, too_plain=float(np.quantile(plainness(solid), 0.05)))
+    neutral = Calibration(slope=1, offset=0, too_plain=TOO_PLAIN)
     scores, truth = [], []
     for _ in range(HERDS):
         shot = Shot.random(rng, 0.36)
@@ -77,4 +75,4 @@ def calibrated(network: CoatNetwork, seed: int) -> Calibration:
             for query in filter(neutral.has_pattern, queries):
                 scores.append(gallery.scores(query, View()))
                 truth.append(gallery.herd == animal)
-    return Calibration.fitted(np.array(scores), np.array(truth), neutral.too_plain)
+    return Calibration.fitted(np.array(scores), np.array(truth), TOO_PLAIN)

@@ -35,7 +35,7 @@ def detections_from(picture: Picture, masks: list[Mask], scores: Array, scale: f
 def _hidden(index: int, masks: list[Mask], boxes: Array) -> float:
     """How much of her convex outline runs along the picture's edge or along an animal nearer the camera."""
     mask = masks[index]
-    blocked = np.zeros(mask.shape, np.uint8)
+    blocked: Array = np.zeros(mask.shape, np.uint8)
     for other in np.flatnonzero(boxes[:, 3] > boxes[index, 3]):
         blocked |= masks[other]
     blocked[[0, -1]] = blocked[:, [0, -1]] = 1

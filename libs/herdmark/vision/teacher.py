@@ -9,6 +9,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from torchvision.ops import box_convert, nms
 from transformers import DetrForObjectDetection, Sam2Config, Sam2Model
+from transformers.utils import logging
 
 from herdmark.arrays import Array, Mask, Picture
 from herdmark.errors import HerdmarkError
@@ -29,6 +30,7 @@ MIN_SCORE = 0.6
 class Teacher:
     def __init__(self) -> None:
         self._folders = {model: _fetched(*model) for model in (DETECTOR, SEGMENTER)}
+        logging.disable_progress_bar()  # A download is worth one, but not loading.
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
     def find(self, source: Picture) -> Detections:
@@ -101,7 +103,7 @@ def _fetched(name: str, revision: str) -> Path:
             path = hf_hub_download(name, file, revision=revision)
         except Exception as error:  # The hub's client lets its HTTP library's own errors through.
             raise HerdmarkError(
-                f"{name}: the model could not be downloaded ({type(error).__name__}). It is fetched once, from "
-                "huggingface.co: check the connection and the free disk space, then run this again"
+                f"{name}: the model could not be downloaded ({type(error).__name__}). It is fetched once, "
+                "from huggingface.co: check the connection and the free disk space, then run this again"
             ) from None
     return Path(path).parent

@@ -38,6 +38,4 @@ def rollback(
         target, later = galleries.roll_back(books, version)
     print(f"Gallery version {target.number} is current.")
     if later:
-        notes.print(
-            f"Animals that came since are kept: {later}. To remove one, see `herdmark herd log` and `herd undo`."
-        )
+        notes.print(f"Animals that came since are kept: {later}. `herdmark herd undo` takes one back.")

@@ -45,9 +45,7 @@ def enroll(
         notes.print(f"{animal}: her coat shows too little pattern in these pictures for her to be named.")
     if enrolment.added:
         version = f"Gallery version {enrolment.version}" if enrolment.version else "Gallery updated"
-        print(
-            f"{version}: {enrolment.added} new references, from {len(paths)} pictures of {len(pictures)} animals."
-        )
+        print(f"{version}: {enrolment.added} new references, from pictures of {len(pictures)} animals.")
     else:
         print("Nothing new: these pictures are enrolled already.")
 
