@@ -66,10 +66,10 @@ def standing(*names, frames=6):
     return [[Seen(coat(name), x=300 * place) for place, name in enumerate(names)]] * frames
 
 
-def film(farm, name, frames, started_at=None, settings=""):
+def film(farm, name, frames, started_at=None, settings="", camera="default"):
     """Runs the frames as one video, a second apart, and returns its sightings."""
     with farm.writing() as books:
-        stream = streams.open_stream(books, name, "default", settings, name, False, started_at)
+        stream = streams.open_stream(books, name, camera, settings, name, False, started_at)
     for second, seen in enumerate(frames):
         flow.record(farm, stream.id, Moment(second, second, 1.0), detections(seen))
     flow.finish(farm, stream.id, None)

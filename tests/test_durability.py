@@ -51,6 +51,11 @@ def test_a_reading_under_other_settings_takes_the_place_of_the_first(farm):
     assert stored(farm) == masked
 
 
+def test_a_reading_for_another_camera_is_kept_beside_the_first(farm):
+    left, right = (film(farm, "video", standing(pen), camera=pen, settings=pen) for pen in ("left", "right"))
+    assert stored(farm) == left + right
+
+
 def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(home, tmp_path):
     for statement in (10, 60, 100, 137, 111, 90):
         assert exit_codes((home, "video", statement)) == [-signal.SIGKILL]

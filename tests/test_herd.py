@@ -6,6 +6,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.gallery.manifest import Manifest
 from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import Farm
+from herdmark.pipeline import corrections
 from scripted import Seen, coat, film, herd, names_in, standing, stored, turning
 
 AWKWARD = [
@@ -49,7 +50,7 @@ def test_a_forced_merge_names_one_animal_a_frame_and_can_be_undone(farm, herdmar
     assert "same frame" in herdmark("name", "P-0002", "P-0001", "--farm", "home", typed="y\n").stderr
     assert sum(s.animal == "P-0001" for s in stored(farm)) == 6
     with farm.writing() as books:
-        log.undo(books, log.changes(books)[-1].id)
+        corrections.undo(books, log.changes(books)[-1].id)
     assert stored(farm) == before
     assert names_in(film(farm, "later", standing("b"))) == {"P-0002"}
 
@@ -62,7 +63,7 @@ def test_an_undo_that_later_changes_rest_on_is_refused(farm):
         first, second, third = (change.id for change in log.changes(books)[-3:])
     for change, blocker in ((first, second), (second, third)):
         with pytest.raises(HerdmarkError, match=f"undo change {blocker} first"), farm.writing() as books:
-            log.undo(books, change)
+            corrections.undo(books, change)
     assert herd(farm) == ["1", "2"]
 
 

@@ -1,11 +1,13 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import Farm
 from herdmark.herd.references import PER_ANIMAL
+from herdmark.pipeline import corrections
 from scripted import LYING, Seen, coat, film, herd, names_in, standing, stored, turning
 
 
@@ -50,9 +52,16 @@ def test_a_stranger_who_steps_into_her_place_does_not_inherit_her_name(farm):
     assert [s.animal for s in sightings] == ["P-0001"] * 6 + [None] * 3
 
 
+@pytest.mark.parametrize("plainness", [0.03, 0.25], ids=["pied", "solid"])
+def test_a_track_that_slips_onto_a_somewhat_similar_stranger_is_cut(farm, plainness):
+    stranger = [[Seen(coat("stranger", plainness, a=0.3))]] * 10
+    sightings = film(farm, "slip", standing("a") + stranger)
+    assert "P-0001" not in names_in(sightings[6:]) | names_in(film(farm, "later", stranger))
+
+
 def test_a_track_that_slips_onto_a_known_animal_is_cut(farm):
     film(farm, "both", standing("a", "b"))
-    sightings = film(farm, "slip", standing("a") + [[Seen(coat("b", a=0.4))]] * 4)
+    sightings = film(farm, "slip", standing("a") + [[Seen(coat("b", a=0.55))]] * 4)
     assert [s.animal for s in sightings] == ["P-0001"] * 6 + ["P-0002"] * 4
 
 
@@ -93,7 +102,7 @@ def test_a_merge_that_a_person_undid_is_not_made_again(farm):
     film(farm, "right", standing("right"))
     film(farm, "turn", [[Seen(look)] for look in turning("left", "right")])
     with farm.writing() as books:
-        log.undo(books, log.changes(books)[-1].id)
+        corrections.undo(books, log.changes(books)[-1].id)
     film(farm, "turn again", [[Seen(look)] for look in turning("left", "right")])
     assert herd(farm) == ["P-0001", "P-0002"]
 

@@ -77,6 +77,12 @@ def test_the_rate_of_sampling_never_changes_the_time_seen(tmp_path_factory, wait
     assert sampled == pytest.approx(every, abs=0.02)
 
 
+@pytest.mark.parametrize("name", ["recorder.mpg", "recorder.h264"])
+def test_frames_with_no_timestamp_keep_the_pace(tmp_path, name):
+    moments = [frame.moment for frame in Video(write(tmp_path / name)).frames(1)]
+    assert [moment.offset_s for moment in moments] == pytest.approx([0, 1, 2, 3], abs=0.25)
+
+
 def test_recordings_joined_end_to_end_run_on(tmp_path):
     path = write(tmp_path / "joined.ts")
     path.write_bytes(path.read_bytes() * 2)

@@ -16,7 +16,7 @@ from herdmark.frames.frame import Frame, Moment
 
 MAX_PIXELS = 8192 * 4320
 # Playlists are left out: under any file name, they make FFmpeg open other files and addresses.
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,dhav"
+CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,dhav,h264,hevc"
 LONGEST_FRAME_S = 5.0  # A longer wait for the next frame is a gap in the recording.
 
 
@@ -62,19 +62,12 @@ class Video:
         with self._open() as container:
             stream = container.streams.video[0]
             usual_s = 1 / float(stream.guessed_rate or 25)
-            frames = self._decoded(container)
-            frame, sequence, offset = next(frames), 0, 0.0
-            for following in frames:
-                ticks = (following.best_effort_timestamp or 0) - (frame.best_effort_timestamp or 0)
-                # Timestamps start again where recordings were joined, and some files have none.
-                wait_s = float(ticks * (stream.time_base or 0)) if ticks > 0 else usual_s
-                yield (
-                    sequence,
-                    offset,
-                    wait_s if wait_s <= max(LONGEST_FRAME_S, 2 * usual_s) else usual_s,
-                    frame,
-                )
-                frame, sequence, offset = following, sequence + 1, offset + wait_s
+            timed = enumerate(_offsets(self._decoded(container), float(stream.time_base or 0), usual_s))
+            sequence, (offset, frame) = next(timed)
+            for number, (later, following) in timed:
+                is_gap = later - offset > max(LONGEST_FRAME_S, 2 * usual_s)
+                yield sequence, offset, usual_s if is_gap else later - offset, frame
+                sequence, offset, frame = number, later, following
             yield sequence, offset, usual_s, frame
             last_s = max(usual_s, float(frame.duration * (stream.time_base or 0)))
         if offset + last_s < self.duration_s - max(1.0, 2 * usual_s):
@@ -108,6 +101,21 @@ class Video:
             container.close()
             raise HerdmarkError(f"{self.path}: the file holds no video that can be decoded")
         return container
+
+
+def _offsets(
+    frames: Iterator[av.VideoFrame], tick_s: float, usual_s: float
+) -> Iterator[tuple[float, av.VideoFrame]]:
+    """Seconds from the first frame. Some frames have no timestamp, and joined recordings each start anew."""
+    offset, origin = -usual_s, None
+    for frame in frames:
+        ticks = frame.best_effort_timestamp
+        if ticks is not None and origin is not None and ticks * tick_s - origin > offset:
+            offset = ticks * tick_s - origin
+        else:
+            offset += usual_s
+            origin = origin if ticks is None else ticks * tick_s - offset
+        yield offset, frame
 
 
 def _stated_duration(container: InputContainer) -> float:

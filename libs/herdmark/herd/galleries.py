@@ -10,7 +10,7 @@ from herdmark.gallery.matching import Gallery
 from herdmark.herd import log
 from herdmark.herd.farm import Books
 from herdmark.stores.codecs import pack_array, unpack_array
-from herdmark.stores.tables import Animal, GalleryVersion, Reference, WithView
+from herdmark.stores.tables import Animal, Assignment, GalleryVersion, Reference, WithView
 from herdmark.vision.view import View
 
 MODALITY = "coat"
@@ -71,16 +71,23 @@ def current(books: Books) -> GalleryVersion | None:
     )
 
 
-def seal(books: Books, reason: str) -> GalleryVersion | None:
-    """Makes the live gallery a new version, unless the current one is just that. Only the tail is written."""
+def seal(books: Books, reason: str) -> None:
+    """Makes the live gallery a new version, unless the current one is just that."""
+    rows = active_references(books)
+    held = {reference for chunk in _chunks(books, current(books)).values() for reference in chunk}
+    if {row.id for row in rows} != held:
+        new_version(books, reason)
+
+
+def new_version(books: Books, reason: str) -> GalleryVersion:
+    """Only the tail is written. The other chunks are shared with the version before."""
     farm, parent, rows = books.farm, current(books), active_references(books)
-    before = _chunks(books, parent)
     sealed = {row.id for row in rows if not row.tail}
-    chunks = {key: kept for key, held in before.items() if (kept := [r for r in held if r in sealed])}
+    chunks = {key: [r for r in held if r in sealed] for key, held in _chunks(books, parent).items()}
     if tail := {row.id: unpack_array(row.tail) for row in rows if row.tail}:
         chunks[save_chunk(farm.objects, tail)] = list(tail)
-    if chunks == before:
-        return None
+    chunks = {key: held for key, held in chunks.items() if held}
+    manifest = Manifest(model=farm.models["coat"], calibration=farm.calibration, chunks=chunks)
     for row in rows:
         row.tail = None
     if parent:
@@ -91,9 +98,7 @@ def seal(books: Books, reason: str) -> GalleryVersion | None:
         number=len(versions(books)) + 1,
         parent=parent.number if parent else None,
         current=True,
-        manifest=Manifest(model=farm.models["coat"], calibration=farm.calibration, chunks=chunks).save(
-            farm.objects
-        ),
+        manifest=manifest.save(farm.objects),
         reason=reason,
         animals=len({row.animal_id for row in rows}),
         references=len(rows),
@@ -101,35 +106,35 @@ def seal(books: Books, reason: str) -> GalleryVersion | None:
     return books.add(version)
 
 
-def roll_back(books: Books, number: int | None = None) -> tuple[GalleryVersion, int]:
-    """Gives the animals of an earlier version the references they had then. Names and merges stay.
+def roll_back(books: Books, number: int | None = None) -> GalleryVersion:
+    """Gives the animals of another version the references they had then. Who is who stays as it is.
 
-    Animals that came later keep theirs, so that nobody is lost. Returns the version, and how many they are.
+    Animals that came later keep their references, so that nobody is lost.
     """
-    leaving = current(books)
+    leaving, farm = current(books), books.farm
     if leaving is None or (number is None and leaving.parent is None):
-        raise HerdmarkError(f"{books.farm.name}: there is no earlier gallery version to go back to")
+        raise HerdmarkError(f"{farm.name}: there is no earlier gallery version to go back to")
     number = leaving.parent if number is None else number
     target = next((version for version in versions(books) if version.number == number), None)
     if target is None:
-        raise HerdmarkError(
-            f"{books.farm.name}: there is no gallery version {number}; see `herdmark gallery list`"
-        )
+        raise HerdmarkError(f"{farm.name}: there is no gallery version {number}; see `herdmark gallery list`")
 
-    held = Manifest.load(books.farm.objects, target.manifest).references
-    rows = books.session.scalars(select(Reference).filter_by(farm_id=books.farm.id, modality=MODALITY)).all()
-    known = {row.animal_id for row in rows if row.id in held} | {None}
-    later = [row for row in rows if row.active and row.animal_id not in known]
-    tails = {
-        row.id: pack_array(embedding)
-        for row, embedding in zip(later, embeddings_of(books, later), strict=True)
-    }
-    for row in rows:
+    held = Manifest.load(farm.objects, target.manifest).references
+    # By whose they were when they arrived, because a merge since then may yet be undone.
+    arrivals = (
+        select(Assignment.reference_id, Assignment.after).join(Reference).where(Assignment.before.is_(None))
+    )
+    arrivals = arrivals.where(Reference.farm_id == farm.id).order_by(Assignment.id)
+    owner = {row.reference_id: row.after for row in books.session.execute(arrivals)}
+    known = {owner[reference] for reference in held}
+    later = [row for row in active_references(books) if owner[row.id] not in known]
+    tails = dict(zip((row.id for row in later), map(pack_array, embeddings_of(books, later)), strict=True))
+    for row in books.session.scalars(select(Reference).filter_by(farm_id=farm.id, modality=MODALITY)):
         row.active, row.tail = row.id in held or row.id in tails, tails.get(row.id)
     leaving.current = False
     target.current = True
     books.gallery_changed()
-    return target, len({row.animal_id for row in later})
+    return target
 
 
 def _chunks(books: Books, version: GalleryVersion | None) -> dict[str, list[int]]:

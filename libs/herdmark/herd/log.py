@@ -12,7 +12,7 @@ Origin = Literal["person", "machine"]
 Kind = Literal["enrol", "name", "merge", "found", "vote"]
 
 
-def begin(books: Books, kind: Kind, origin: Origin, summary: str) -> Change:
+def begin(books: Books, kind: Kind, origin: Origin, summary: str = "") -> Change:
     return books.add(Change(farm_id=books.farm.id, kind=kind, origin=origin, summary=summary))
 
 
@@ -25,6 +25,18 @@ def assign(books: Books, change: Change, subject: Track | Reference, animal: int
         books.gallery_changed()
     subject.animal_id = animal
     books.session.add(entry)
+
+
+def vote(books: Books, subject: Track | Reference, animal: int | None) -> None:
+    """The machine's everyday assignment."""
+    if subject.animal_id != animal:
+        assign(books, begin(books, "vote", "machine"), subject, animal)
+
+
+def release(books: Books, subject: Track | Reference) -> None:
+    vote(books, subject, None)
+    if isinstance(subject, Track):
+        subject.teaches, subject.confidence, subject.evidence = False, 0.0, 0.0
 
 
 def give_label(books: Books, change: Change, animal: int, name: str, provisional: bool) -> Label:
@@ -54,29 +66,31 @@ def changes(books: Books) -> list[Change]:
     return list(books.session.scalars(shown))
 
 
-def undo(books: Books, number: int) -> Change:
+def revert(books: Books, number: int) -> tuple[Change, set[int]]:
+    """Returns the change, and the animals whose tracks or references it had touched."""
     session = books.session
-    change = session.get(Change, number) if 0 < number < 2**63 else None
-    if change is None or change.farm_id != books.farm.id or change.undone_at:
+    change = next((change for change in changes(books) if change.id == number and not change.undone_at), None)
+    if change is None:
         raise HerdmarkError(f"change {number}: this farm has no such change to undo; see `herdmark herd log`")
-    given = session.scalars(select(Label).where(Label.begun_by == number)).all()
-    for label in given:
-        if label.until:
-            raise HerdmarkError(f"{label.name} has changed since; undo change {label.ended_by} first")
-        label.until = now()
-    for label in session.scalars(select(Label).where(Label.ended_by == number)).all():
-        if holder := label_named(books, label.name):
-            raise HerdmarkError(f"{label.name} is in use again; undo change {holder.begun_by} first")
-        label.until = label.ended_by = None
-    for entry in session.scalars(select(Assignment).where(Assignment.change_id == number)).all():
+    entries = session.scalars(select(Assignment).where(Assignment.change_id == number)).all()
+    touched = {entry.after for entry in entries if entry.after}
+    if gone := touched - labels(books).keys():
+        last = session.scalars(select(Label).filter_by(animal_id=min(gone)).order_by(Label.id)).all()[-1]
+        advice = f"undo change {last.ended_by} first" if last.ended_by else "there is nothing left to undo"
+        raise HerdmarkError(f"{last.name} has changed since; {advice}")
+    given = _revert_labels(books, change)
+    for entry in entries:
         subject = _subject_of(books, entry)
         if subject.animal_id == entry.after:  # What has been moved on since stays where it is.
             subject.animal_id = entry.before
-    for animal in {label.animal_id for label in given} - labels(books).keys():
-        _release(books, animal)
+            if entry.before is None:
+                release(books, subject)
+    for animal in given - labels(books).keys():  # She never arrived, so what was taken for her is free.
+        for subject in belongings(books, animal):
+            release(books, subject)
     change.undone_at = now()
     books.gallery_changed()
-    return change
+    return change, touched | {entry.before for entry in entries if entry.before}
 
 
 def belongings(books: Books, animal: int) -> list[Track | Reference]:
@@ -84,16 +98,21 @@ def belongings(books: Books, animal: int) -> list[Track | Reference]:
     return [*tracks, *books.session.scalars(select(Reference).where(Reference.animal_id == animal))]
 
 
+def _revert_labels(books: Books, change: Change) -> set[int]:
+    """Returns the animals that the change had given a label."""
+    given = books.session.scalars(select(Label).where(Label.begun_by == change.id)).all()
+    for label in given:
+        if label.until:
+            raise HerdmarkError(f"{label.name} has changed since; undo change {label.ended_by} first")
+        label.until = now()
+    for label in books.session.scalars(select(Label).where(Label.ended_by == change.id)).all():
+        if holder := label_named(books, label.name):
+            raise HerdmarkError(f"{label.name} is in use again; undo change {holder.begun_by} first")
+        label.until = label.ended_by = None
+    return {label.animal_id for label in given}
+
+
 def _subject_of(books: Books, entry: Assignment) -> Track | Reference:
     if entry.track_id:
         return books.session.get_one(Track, entry.track_id)
     return books.session.get_one(Reference, entry.reference_id)
-
-
-def _release(books: Books, animal: int) -> None:
-    """She never arrived, so whatever was taken for her is free to be somebody else."""
-    change = begin(books, "vote", "machine", "released")
-    for subject in belongings(books, animal):
-        assign(books, change, subject, None)
-        if isinstance(subject, Track):
-            subject.teaches, subject.confidence = False, 0.0

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 import numpy as np
+from sqlalchemy import select
 
 from herdmark.arrays import Array
 from herdmark.gallery.similarity import most_varied
@@ -47,5 +48,14 @@ def trim(books: Books, animal: int) -> None:
     limit = max(PER_ANIMAL, len(given) + ROOM_TO_LEARN)
     kept = pool[most_varied(embeddings[pool], limit, np.isin(pool, given))]
     for index in np.setdiff1d(np.arange(len(rows)), kept):
-        rows[index].active, rows[index].tail = False, None
+        rows[index].active, rows[index].tail = False, pack_array(embeddings[index])
     books.gallery_changed()
+
+
+def refill(books: Books, animal: int) -> None:
+    """Brings back the references that `trim` set aside, as far as she has room for them now."""
+    set_aside = select(Reference).filter_by(animal_id=animal, active=False).where(Reference.tail.is_not(None))
+    for row in books.session.scalars(set_aside).all():
+        row.active = True
+    books.gallery_changed()
+    trim(books, animal)

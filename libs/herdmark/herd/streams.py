@@ -18,8 +18,8 @@ def open_stream(
     started_at: datetime | None,
 ) -> Stream:
     """The earlier reading of this file under these settings, or else a new one."""
-    readings = _readings(books, content)
-    stream = next((s for s in readings if (s.camera, s.settings) == (camera, settings)), None)
+    readings = _readings(books, content, camera)
+    stream = next((s for s in readings if s.settings == settings), None)
     return stream or books.add(
         Stream(
             farm_id=books.farm.id,
@@ -35,8 +35,8 @@ def open_stream(
 
 
 def make_count(books: Books, stream: Stream) -> None:
-    """A complete reading takes the place of the file's others."""
-    for reading in _readings(books, stream.content):
+    """A complete reading takes the place of the file's others for that camera."""
+    for reading in _readings(books, stream.content, stream.camera):
         reading.counts = reading is stream
 
 
@@ -45,5 +45,7 @@ def time_of(stream: Stream, offset_s: float) -> datetime:
     return stream.started_at + timedelta(seconds=offset_s) if stream.started_at else stream.added_at
 
 
-def _readings(books: Books, content: str) -> list[Stream]:
-    return list(books.session.scalars(select(Stream).filter_by(farm_id=books.farm.id, content=content)))
+def _readings(books: Books, content: str, camera: str) -> list[Stream]:
+    return list(
+        books.session.scalars(select(Stream).filter_by(farm_id=books.farm.id, content=content, camera=camera))
+    )

@@ -1,6 +1,5 @@
 """Photographs of named animals, into the gallery."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,81 +7,110 @@ from sqlalchemy import select
 
 from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError
+from herdmark.gallery.calibration import NAMING_CONFIDENCE
 from herdmark.herd import animals, galleries, log, references
-from herdmark.herd.farm import Books, Farm
-from herdmark.herd.names import clean_name
-from herdmark.pipeline.photographs import Photographs
-from herdmark.stores.codecs import pack_array, pack_cutout
-from herdmark.stores.tables import Reference
+from herdmark.herd.farm import Books
+from herdmark.pipeline import corrections, naming
+from herdmark.stores.codecs import pack_array
+from herdmark.stores.tables import Change, Label, Reference
 from herdmark.vision.view import View
 
 
 @dataclass(frozen=True)
-class _Offer:
+class Offer:
+    """One photograph, ready to become a reference."""
+
     path: Path
     animal: str
+    cutout: str  # its key among the farm's objects
     embedding: Array
     view: View
 
 
 @dataclass
 class Enrolment:
-    version: int | None = None  # None if the gallery held all of it already
     added: int = 0
+    version: int | None = None
     moved: list[Path] = field(default_factory=list)  # were another animal's until now
-    crowded: list[Path] = field(default_factory=list)  # show several animals, and were left out
     plain: list[str] = field(default_factory=list)  # animals with too little pattern to be named
+    merged: dict[str, str] = field(default_factory=dict)  # provisional name → the number she proved to have
+    likely: dict[str, str] = field(default_factory=dict)  # the same, where it is not sure enough to merge
 
 
-def enrol(
-    farm: Farm, photographs: Photographs, pictures: dict[str, list[Path]], on_picture: Callable[[], None]
-) -> Enrolment:
-    """All of it, or nothing."""
-    result = Enrolment()
-    offers: dict[str, _Offer] = {}
-    for folder, paths in pictures.items():
-        name = clean_name(folder, "an animal")
-        for path in paths:
-            if subject := photographs.subject(path):
-                key = farm.objects.put("cutouts", pack_cutout(subject.cutout))
-                first = offers.setdefault(key, _Offer(path, name, subject.embedding, subject.view))
-                if first.animal != name:
-                    raise HerdmarkError(
-                        f"{path}: the same picture is also {first.path}; it cannot be of both"
-                    )
-            else:
-                result.crowded.append(path)
-            on_picture()
-    if not offers:
-        raise HerdmarkError(f"{result.crowded[0]}: every picture shows several animals; crop each to one")
-    patterned = {offer.animal for offer in offers.values() if farm.calibration.has_pattern(offer.embedding)}
-    result.plain = sorted({offer.animal for offer in offers.values()} - patterned)
-    with farm.writing() as books, books.session.begin_nested() as attempt:
-        _store(books, offers, result)
+def enrol(books: Books, offers: list[Offer]) -> Enrolment:
+    """Changes nothing if the gallery holds it all already."""
+    result, offers = Enrolment(), _distinct(offers)
+    with books.session.begin_nested() as attempt:
+        before = _holdings(books)
+        names = list(dict.fromkeys(offer.animal for offer in offers))
+        change = log.begin(
+            books, "enrol", "person", f"{len(offers)} pictures of {len(names)} animals enrolled"
+        )
+        herd = {name: log.label_named(books, name) or animals.arrive(books, change, name) for name in names}
+        mistaken = _store(books, change, offers, herd, result)
+        result.added = len(_holdings(books) - before)
         if not result.added:
             attempt.rollback()
+            return result
+    if mistaken:
+        corrections.doubt(books, mistaken)
+    for name, label in herd.items():
+        hers = [o for o in offers if o.animal == name and books.farm.calibration.has_pattern(o.embedding)]
+        if hers:
+            _claim_provisional(books, label, hers, result)
+        else:
+            result.plain.append(name)
+    result.version = galleries.new_version(books, "enrolment").number
     return result
 
 
-def _store(books: Books, offers: dict[str, _Offer], result: Enrolment) -> None:
-    names = list(dict.fromkeys(offer.animal for offer in offers.values()))
-    change = log.begin(books, "enrol", "person", f"{len(offers)} pictures of {len(names)} animals enrolled")
-    herd = {
-        name: (log.label_named(books, name) or animals.arrive(books, change, name)).animal_id
-        for name in names
-    }
-    before = {(row.id, row.animal_id) for row in galleries.active_references(books)}
-    for key, offer in offers.items():
-        stored = books.session.scalar(select(Reference).filter_by(farm_id=books.farm.id, cutout=key))
-        reference = stored or references.new_reference(books, key, offer.embedding, offer.view, "person")
-        if reference.animal_id not in (None, herd[offer.animal]):
+def _distinct(offers: list[Offer]) -> list[Offer]:
+    firsts: dict[str, Offer] = {}
+    for offer in offers:
+        first = firsts.setdefault(offer.cutout, offer)
+        if first.animal != offer.animal:
+            raise HerdmarkError(f"{offer.path}: the same picture is also {first.path}; it cannot be of both")
+    return list(firsts.values())
+
+
+def _holdings(books: Books) -> set[tuple[int, int | None]]:
+    return {(row.id, row.animal_id) for row in galleries.active_references(books)}
+
+
+def _store(
+    books: Books, change: Change, offers: list[Offer], herd: dict[str, Label], result: Enrolment
+) -> set[int]:
+    """Returns the animals from whom a picture was taken away."""
+    mistaken = set()
+    for offer in offers:
+        animal = herd[offer.animal].animal_id
+        row = books.session.scalar(select(Reference).filter_by(farm_id=books.farm.id, cutout=offer.cutout))
+        row = row or references.new_reference(books, offer.cutout, offer.embedding, offer.view, "person")
+        if row.animal_id and row.animal_id != animal:
+            mistaken.add(row.animal_id)
             result.moved.append(offer.path)
-        if reference.animal_id != herd[offer.animal]:
-            log.assign(books, change, reference, herd[offer.animal])
-        reference.active, reference.tail = True, pack_array(offer.embedding[0])
-    for animal in herd.values():
-        references.trim(books, animal)
-        animals.recall(books, animal)
-    result.added = len({(row.id, row.animal_id) for row in galleries.active_references(books)} - before)
-    if result.added and (version := galleries.seal(books, "enrolment")):
-        result.version = version.number
+        if row.animal_id != animal:
+            log.assign(books, change, row, animal)
+        row.active, row.tail = True, pack_array(offer.embedding[0])
+    for label in herd.values():
+        references.trim(books, label.animal_id)
+        animals.recall(books, label.animal_id)
+    return mistaken
+
+
+def _claim_provisional(books: Books, label: Label, photographs: list[Offer], result: Enrolment) -> None:
+    """The farm may know her already from video. As two animals, neither would be surely anybody."""
+    labels = log.labels(books)
+    if label.provisional or not any(other.provisional for other in labels.values()):
+        return
+    gallery = galleries.live(books)
+    evidence = naming.pooled([gallery.evidence(offer.embedding, offer.view) for offer in photographs])
+    chances = naming.confidences_without(evidence, gallery.herd == label.animal_id)
+    double = labels[gallery.herd[chances.argmax()]]
+    if chances.max() < NAMING_CONFIDENCE or not animals.may_be_one(books, label, double):
+        return
+    if chances.max() >= naming.MERGING_CONFIDENCE:
+        animals.merge(books, double, label, "machine")
+        result.merged[double.name] = label.name
+    else:
+        result.likely[double.name] = label.name

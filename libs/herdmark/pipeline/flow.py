@@ -29,7 +29,9 @@ def record(farm: Farm, stream_id: int, moment: Moment, detections: Detections) -
             state = TrackState(**track.state)
             box = dict(zip(("x1", "y1", "x2", "y2"), map(round, state.box), strict=True))
             books.add(SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view)))
-            _name(books, stream, track)
+            if track.vote_due:
+                naming.consider(books, track)
+            _note_seen(books, stream, track)
         following.miss_the_absent(books, stream, present, moment.offset_s)
 
 
@@ -45,7 +47,9 @@ def finish(farm: Farm, stream_id: int, damage: str | None) -> None:
         tracks = books.session.scalars(select(Track.id).filter_by(stream_id=stream_id)).all()
     for track_id in sorted(tracks):  # One at a time, so that a long video keeps no other writer waiting.
         with farm.writing() as books:
-            _name(books, stream, books.session.get_one(Track, track_id))
+            track = books.session.get_one(Track, track_id)
+            naming.consider(books, track)
+            _note_seen(books, stream, track)
     with farm.writing() as books:
         if not stream.still:
             animals.retire_unseen(books)
@@ -53,7 +57,6 @@ def finish(farm: Farm, stream_id: int, damage: str | None) -> None:
         stream.damage, stream.finished_revision = damage, books.row.revision
 
 
-def _name(books: Books, stream: Stream, track: Track) -> None:
-    naming.consider(books, track)
+def _note_seen(books: Books, stream: Stream, track: Track) -> None:
     if track.animal_id:
         animals.note_seen(books, track.animal_id, streams.time_of(stream, track.state["seen_at"]))

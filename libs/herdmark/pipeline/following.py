@@ -14,6 +14,7 @@ from herdmark.stores.tables import Encounter, Stream, Track
 from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import Detections
 from herdmark.vision.tracking import TrackState, associate
+from herdmark.vision.view import View
 
 STARTING_SCORE = 0.8  # A weaker detection can carry a track on, but not begin one.
 PORTRAIT_SIDE = 320
@@ -38,7 +39,7 @@ def follow(books: Books, stream: Stream, detections: Detections, offset_s: float
         cutout, score = detections.cutouts[index], detections.scores[index]
         seen = (detections.boxes[index], embeddings[index], postures[index], offset_s)
         track = waiting[owners[index]] if index in owners else None
-        if track and clear and naming.contradicts(books, track, embeddings[index], postures[index].view):
+        if track and clear and _has_slipped(books, track, embeddings[index], postures[index].view):
             looks.close(track)
         if track and track.open:
             state = states[owners[index]].followed(*seen)
@@ -65,6 +66,10 @@ def miss_the_absent(books: Books, stream: Stream, present: list[Track], offset_s
             track.state = state.model_dump()
             if state.is_lost(offset_s) or track.animal_id in found_again:
                 looks.close(track)
+
+
+def _has_slipped(books: Books, track: Track, embedding: Array, view: View) -> bool:
+    return looks.belies(track, embedding, view) or naming.contradicts(books, track, embedding, view)
 
 
 def _resemblance(embeddings: Array, track: Track, state: TrackState) -> Array:

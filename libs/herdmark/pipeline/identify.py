@@ -31,6 +31,7 @@ class Source:
     reader: Video | Still
     stream_id: int | None = None  # once its turn has come
     damage: str | None = None
+    replaces: bool = False  # an earlier reading under other settings
 
 
 def sources_in(inputs: list[Path], mask: PenMask | None = None) -> list[Source]:
@@ -60,7 +61,7 @@ def identify(farm: Farm, stages: Stages, source: Source, options: Options) -> It
             books, content, options.camera, settings, source.name, still, reader.started_at
         )
         stream.started_at = options.start or stream.started_at
-    source.stream_id, source.damage = stream.id, stream.damage
+    source.stream_id, source.damage, source.replaces = stream.id, stream.damage, not stream.counts
     if stream.finished_revision is None:
         for frame in reader.frames(options.fps):
             if frame.moment.sequence > stream.position:

@@ -11,7 +11,7 @@ from herdmark.stores.codecs import pack_array, pack_cutout, unpack_array
 from herdmark.stores.tables import Look, Track
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import Detections
-from herdmark.vision.view import View
+from herdmark.vision.view import View, angle_between
 
 MIN_SCORE = 0.9
 MAX_HIDDEN = 0.25
@@ -20,6 +20,9 @@ FIRST_LOOKS = 5  # are kept even if they are alike
 MAX_LOOKS = 24
 NEW_LOOK = 0.88  # a cosine below which a look shows something new
 MIN_PATTERNED_SHARE = 0.4
+VOTE_EVERY = 10  # clear frames, even with no new look: the gallery may have changed
+SAME_VIEW = 25.0  # degrees
+SAME_VIEW_COAT = 0.4  # the least cosine of one coat with itself from the same view
 
 
 def are_clear(detections: Detections) -> Array:
@@ -31,15 +34,29 @@ def are_clear(detections: Detections) -> Array:
 def remember(track: Track, cutout: Cutout, embedding: Array, view: View, calibration: Calibration) -> None:
     """Notes a clear look, and keeps it if it adds to those that the track has."""
     track.clear_frames += 1
+    track.vote_due |= track.clear_frames % VOTE_EVERY == 0
     if not calibration.has_pattern(embedding):
         return
     track.patterned_frames += 1
     if len(track.looks) >= FIRST_LOOKS and cosine(embedding, embeddings_of(track)[:, 0]).max() >= NEW_LOOK:
         return
     track.looks.append(Look(embedding=pack_array(embedding), cutout=pack_cutout(cutout), **asdict(view)))
+    track.vote_due = True
     if len(track.looks) > MAX_LOOKS:
         newest = np.arange(len(track.looks)) == MAX_LOOKS
         track.looks = [track.looks[i] for i in most_varied(embeddings_of(track)[:, 0], MAX_LOOKS, newest)]
+
+
+def belies(track: Track, embedding: Array, view: View) -> bool:
+    """Whether the track has been seen like this before, and had another coat."""
+    seen_so = any(
+        look.behaviour == view.behaviour
+        and look.orientation is not None
+        and view.orientation is not None
+        and angle_between(look.orientation, view.orientation) <= SAME_VIEW
+        for look in track.looks
+    )
+    return seen_so and bool(cosine(embedding, embeddings_of(track)[:, 0]).max() < SAME_VIEW_COAT)
 
 
 def embeddings_of(track: Track) -> Array:

@@ -14,23 +14,24 @@ from herdmark.stores.codecs import unpack_array
 from herdmark.stores.tables import Encounter, Track
 from herdmark.vision.view import View
 
-VOTERS = 3  # A track's evidence for an animal is the mean of its best three looks.
+VOTERS = 3
 TEACHING_CONFIDENCE = 0.98
 MERGING_CONFIDENCE = 0.99
 FOUNDING_LOOKS = 5
 FOUNDING_CONFIDENCE = 0.8  # that she is nobody we know
 NEW_REFERENCE = 0.85  # a cosine below which a look adds to what her references show
+CONCEIVABLE = -2.0  # Evidence below this changes no decision.
 RULED_OUT = -100.0
 
 
 def consider(books: Books, track: Track) -> None:
     """Lets the track vote, against the gallery as it is now."""
+    track.vote_due = False
     if not track.looks:
         return
     if looks.is_plain(track):
         if not track.teaches:
-            _give(books, track, None)
-            track.confidence = 0.0
+            log.release(books, track)
         return
     gallery, evidence = _vote(books, track)
     if _merge_doubles(books, track, gallery, evidence):
@@ -43,7 +44,7 @@ def consider(books: Books, track: Track) -> None:
 
 
 def contradicts(books: Books, track: Track, embedding: Array, view: View) -> bool:
-    """Whether this look is surely of an animal who is surely not the track's: the tracker has slipped."""
+    """Whether this look is surely of an animal who is surely not the track's."""
     gallery = galleries.live(books)
     if track.animal_id is None or not len(gallery.herd) or not gallery.calibration.has_pattern(embedding):
         return False
@@ -52,61 +53,61 @@ def contradicts(books: Books, track: Track, embedding: Array, view: View) -> boo
     if other == track.animal_id or chances.max() < NAMING_CONFIDENCE:
         return False
     labels = log.labels(books)
-    return track.animal_id in labels and not animals.may_be_one(books, labels[track.animal_id], labels[other])
+    return not animals.may_be_one(books, labels[track.animal_id], labels[other])
+
+
+def pooled(evidence: list[Array]) -> Array:
+    """Of several looks at one animal, the mean of the best. They are too alike for a sum."""
+    best: Array = np.sort(evidence, axis=0)[-VOTERS:].mean(0)
+    return best
+
+
+def confidences_without(evidence: Array, set_aside: Array) -> Array:
+    return confidences(np.where(set_aside, RULED_OUT, evidence))
 
 
 def _vote(books: Books, track: Track) -> tuple[Gallery, Array]:
-    """The evidence for each of the herd. A track's looks are far from independent, so it is not summed."""
     gallery = galleries.live(books)
-    each = [
-        gallery.evidence(unpack_array(look.embedding), galleries.view_of(look), track.id)
-        for look in track.looks
-    ]
-    evidence = np.sort(each, axis=0)[-VOTERS:].mean(0)
+    seen = zip(looks.embeddings_of(track), map(galleries.view_of, track.looks), strict=True)
+    evidence = pooled([gallery.evidence(embedding, view, track.id) for embedding, view in seen])
     # The look that won her name may have made way for others since.
     return gallery, np.where(gallery.herd == track.animal_id, np.maximum(evidence, track.evidence), evidence)
 
 
-def _rivals(books: Books, track: Track) -> list[Track]:
-    """Named tracks that shared a frame with this one."""
+def _rivals(books: Books, track: Track, candidates: Array) -> list[Track]:
+    """Tracks that shared a frame with this one, and hold one of the candidates' names."""
     met = select(Track).join(Encounter, Encounter.other_id == Track.id).where(Encounter.track_id == track.id)
-    return list(books.session.scalars(met.where(Track.animal_id.is_not(None))))
+    return list(books.session.scalars(met.where(Track.animal_id.in_(candidates.tolist()))))
 
 
 def _decide(books: Books, track: Track, gallery: Gallery, evidence: Array) -> None:
-    rivals = _rivals(books, track)
+    rivals = _rivals(books, track, gallery.herd[evidence > CONCEIVABLE])
+    taken = np.zeros(len(evidence), bool)
     for rival in rivals:
-        evidence[(gallery.herd == rival.animal_id) & (rival.teaches | (evidence <= rival.evidence))] = (
-            RULED_OUT
-        )
-    chances = confidences(evidence)
-    track.confidence = float(chances.max(initial=0))
-    if track.confidence < NAMING_CONFIDENCE:
-        _give(books, track, None)
-        if track.open and len(track.looks) >= FOUNDING_LOOKS and 1 - chances.sum() >= FOUNDING_CONFIDENCE:
-            _found(books, track, float(1 - chances.sum()))
+        taken |= (gallery.herd == rival.animal_id) & (rival.teaches | (evidence <= rival.evidence))
+    chances = confidences_without(evidence, taken)
+    confidence, nobody = float(chances.max(initial=0)), float(1 - chances.sum())
+    if confidence < NAMING_CONFIDENCE:
+        log.release(books, track)
+        track.confidence = confidence
+        if track.open and len(track.looks) >= FOUNDING_LOOKS and nobody >= FOUNDING_CONFIDENCE:
+            _found(books, track, nobody)
         return
     animal = int(gallery.herd[chances.argmax()])
     for rival in rivals:
         if rival.animal_id == animal:
-            _give(books, rival, None)
-            rival.confidence = 0.0
-    _give(books, track, animal)
-    track.evidence = float(evidence.max())
-    track.teaches = track.open and len(track.looks) >= VOTERS and track.confidence >= TEACHING_CONFIDENCE
-
-
-def _give(books: Books, track: Track, animal: int | None) -> None:
-    if track.animal_id != animal:
-        log.assign(books, log.begin(books, "vote", "machine", f"track {track.number}"), track, animal)
+            log.release(books, rival)
+    log.vote(books, track, animal)
+    track.confidence, track.evidence = confidence, float(evidence[chances.argmax()])
+    track.teaches = track.open and len(track.looks) >= VOTERS and confidence >= TEACHING_CONFIDENCE
 
 
 def _found(books: Books, track: Track, confidence: float) -> None:
-    change = log.begin(books, "found", "machine", "")
+    change = log.begin(books, "found", "machine")
     label = animals.arrive(books, change)
     change.summary = f"{label.name} first seen"
     log.assign(books, change, track, label.animal_id)
-    track.teaches, track.confidence, track.evidence = True, min(confidence, 0.99), 0.0
+    track.teaches, track.confidence = True, min(confidence, 0.99)
 
 
 def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array) -> bool:
@@ -116,20 +117,15 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
     """
     if len(track.looks) < VOTERS or len(gallery.herd) < 2:
         return False
-    hers = gallery.herd == track.animal_id
-    first, second = np.argsort(-np.where(hers & track.teaches, np.inf, evidence))[:2]
-    if (
-        confidences(np.where(np.arange(len(evidence)) == first, RULED_OUT, evidence))[second]
-        < MERGING_CONFIDENCE
-    ):
+    settled = (gallery.herd == track.animal_id) & track.teaches
+    best_two = np.argsort(-np.where(settled, np.inf, evidence))[:2]
+    pair = gallery.herd[best_two]
+    runner_up = confidences_without(evidence, gallery.herd == pair[0])[best_two[1]]
+    if runner_up < MERGING_CONFIDENCE or _rivals(books, track, pair):
         return False
-    pair, labels = gallery.herd[[first, second]].tolist(), log.labels(books)
-    kept, absorbed = sorted(
-        (labels[animal] for animal in pair), key=lambda label: (label.provisional, label.id)
-    )
-    if any(rival.animal_id in pair for rival in _rivals(books, track)) or not animals.may_be_one(
-        books, kept, absorbed
-    ):
+    labels = log.labels(books)
+    kept, absorbed = sorted((labels[animal] for animal in pair), key=lambda it: (it.provisional, it.id))
+    if not animals.may_be_one(books, kept, absorbed):
         return False
     animals.merge(books, absorbed, kept, "machine")
     return True
@@ -141,22 +137,18 @@ def _teach(books: Books, track: Track) -> None:
         if look.offered or track.animal_id is None or look.cutout is None:
             continue
         look.offered = True
-        gallery, embedding, view = (
-            galleries.live(books),
-            unpack_array(look.embedding),
-            galleries.view_of(look),
-        )
-        own = gallery.embeddings[gallery.animals == track.animal_id]
-        if len(own) and cosine(embedding, own).max() >= NEW_REFERENCE:
-            continue
-        if (
-            len(own)
-            and confidences(gallery.evidence(embedding, view))[gallery.herd != track.animal_id].sum() > 0.5
-        ):
-            continue
-        key = books.farm.objects.put("cutouts", look.cutout)
-        reference = references.new_reference(books, key, embedding, view, "machine", track.id)
-        log.assign(
-            books, log.begin(books, "vote", "machine", f"track {track.number}"), reference, track.animal_id
-        )
-        references.trim(books, track.animal_id)
+        embedding, view = unpack_array(look.embedding), galleries.view_of(look)
+        if _adds_to(galleries.live(books), track.animal_id, embedding, view):
+            key = books.farm.objects.put("cutouts", look.cutout)
+            reference = references.new_reference(books, key, embedding, view, "machine", track.id)
+            log.vote(books, reference, track.animal_id)
+            references.trim(books, track.animal_id)
+
+
+def _adds_to(gallery: Gallery, animal: int, embedding: Array, view: View) -> bool:
+    """Whether the look shows something new of her, and is not likelier somebody else."""
+    own = gallery.embeddings[gallery.animals == animal]
+    if not len(own):
+        return True
+    others = confidences(gallery.evidence(embedding, view))[gallery.herd != animal].sum()
+    return bool(cosine(embedding, own).max() < NEW_REFERENCE and others < 0.5)

@@ -72,28 +72,35 @@ def write_results(
     """Of whatever has been stored of `sources`. `on_seconds` is told of each stretch of video drawn."""
     results = Results(farm.name, interrupted)
     with farm.reading() as books:
-        read = [
-            (source, books.session.get_one(Stream, source.stream_id))
-            for source in sources
-            if source.stream_id
-        ]
+        read = _streams_of(books, sources)
         with (out / "sightings.jsonl").open("w", encoding="utf-8") as lines:
             for source, stream in read:
                 lines.writelines(s.model_dump_json() + "\n" for s in sightings_in(books, stream, source.name))
+        results.reels = [_added_up(books, source, stream, results) for source, stream in read]
         taken: set[str] = set()
-        for source, stream in read:
-            reel = _added_up(books, source, stream, results)
-            if not stream.still and stream.position >= 0:
-                reel.video = _free_name(source.reader.path, taken)
-                _draw_video(books, source, stream, reel, out / reel.video, fps, on_seconds)
-            elif stream.position >= 0 and len(results.reels) < MAX_COVERS:
-                picture = annotated(
-                    next(source.reader.frames(fps)).picture, list(sightings_in(books, stream))
-                )
-                reel.cover = pack_jpeg(shrunk(picture, 960))
-            results.reels.append(reel)
+        try:
+            for index, ((source, stream), reel) in enumerate(zip(read, results.reels, strict=True)):
+                if not stream.still:
+                    reel.video = _free_name(source.reader.path, taken)
+                    _draw_video(books, source, stream, reel, out / reel.video, fps, on_seconds)
+                elif index < MAX_COVERS:
+                    [frame] = source.reader.frames(fps)
+                    picture = annotated(frame.picture, list(sightings_in(books, stream)))
+                    reel.cover = pack_jpeg(shrunk(picture, 960))
+        except KeyboardInterrupt:
+            results.interrupted = True
         (out / "report.html").write_text(_page(books, results), encoding="utf-8")
     return results
+
+
+def _streams_of(books: Books, sources: list[Source]) -> list[tuple[Source, Stream]]:
+    """Those of which anything is stored. A copy of a video is left out, or its time would count twice."""
+    read: dict[object, tuple[Source, Stream]] = {}
+    for source in sources:
+        stream = books.session.get_one(Stream, source.stream_id) if source.stream_id else None
+        if stream and stream.position >= 0:
+            read.setdefault(source.name if stream.still else stream.id, (source, stream))
+    return list(read.values())
 
 
 def _added_up(books: Books, source: Source, stream: Stream, results: Results) -> Reel:

@@ -104,14 +104,14 @@ class Assignment(Row):
 
     __tablename__ = "assignments"
     change_id: Mapped[int] = mapped_column(ForeignKey("changes.id"), index=True)
-    track_id: Mapped[int | None] = mapped_column(ForeignKey("tracks.id"))
+    track_id: Mapped[int | None] = mapped_column(ForeignKey("tracks.id"), index=True)
     reference_id: Mapped[int | None] = mapped_column(ForeignKey("gallery_references.id"))
     before: Mapped[int | None] = mapped_column(ForeignKey("animals.id"), index=True)
     after: Mapped[int | None] = mapped_column(ForeignKey("animals.id"))
 
 
 class Stream(OfFarm, Row):
-    """One reading of a file. Of a file's readings under different settings, only one counts."""
+    """One reading of a file. Of its readings for one camera, only one counts."""
 
     __tablename__ = "streams"
     __table_args__ = (UniqueConstraint("farm_id", "content", "camera", "settings"),)
@@ -149,6 +149,7 @@ class Track(Row):
     confidence: Mapped[float] = mapped_column(default=0.0)
     evidence: Mapped[float] = mapped_column(default=0.0)  # for her animal, as a log-likelihood ratio
     teaches: Mapped[bool] = mapped_column(default=False)  # sure enough to add references
+    vote_due: Mapped[bool] = mapped_column(default=False)
     clear_frames: Mapped[int] = mapped_column(default=0)
     patterned_frames: Mapped[int] = mapped_column(default=0)
     portrait: Mapped[bytes] = mapped_column(deferred=True)  # JPEG
@@ -195,7 +196,7 @@ class Reference(OfFarm, WithView, Row):
     model: Mapped[str]
     track_id: Mapped[int | None] = mapped_column(ForeignKey("tracks.id"), index=True)
     active: Mapped[bool] = mapped_column(default=True)
-    tail: Mapped[bytes | None]  # its embedding, while the current version does not hold it
+    tail: Mapped[bytes | None]  # its embedding, while no chunk of the current version holds it
 
 
 class GalleryVersion(OfFarm, Row):

@@ -32,10 +32,11 @@ def rollback(
     ] = None,
 ) -> None:
     """Give the animals the references they had in another version."""
-    from herdmark.herd import galleries
+    from herdmark.pipeline import corrections
 
     with open_farm(farm).writing() as books:
-        target, later = galleries.roll_back(books, version)
-    print(f"Gallery version {target.number} is current.")
-    if later:
-        notes.print(f"Animals that came since are kept: {later}. `herdmark herd undo` takes one back.")
+        number = corrections.roll_back(books, version).number
+    print(f"Gallery version {number} is current.")
+    notes.print(
+        "Later animals, names, merges and moved pictures are kept. `herdmark herd undo` takes those back."
+    )

@@ -91,8 +91,8 @@ def show_log(farm: FarmName, as_json: AsJson = False) -> None:
 @app.command()
 def undo(change: Annotated[int, typer.Argument(help="Its number in `herd log`.")], farm: FarmName) -> None:
     """Take a change back."""
-    from herdmark.herd import log
+    from herdmark.pipeline import corrections
 
     with open_farm(farm).writing() as books:
-        summary = log.undo(books, change).summary
+        summary = corrections.undo(books, change).summary
     print(f"Undone: {summary}.")

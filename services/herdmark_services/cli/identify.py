@@ -85,8 +85,13 @@ def run(farm: "Farm", stages: "Stages", sources: list["Source"], options: "Optio
             farm, sources, out, options.fps, interrupted, lambda s: bars.advance(writing, s)
         )
         bars.update(writing, completed=video_s or 1)
+    for source in sources:
+        if source.replaces and not interrupted:
+            notes.print(
+                f"{source.name}: this replaces its earlier reading. To keep both, give each a --camera."
+            )
     _summarise(results, out)
-    if interrupted:
+    if results.interrupted:
         raise typer.Exit(INTERRUPTED)
 
 

@@ -10,6 +10,7 @@ from herdmark_services.cli.terminal import AsJson, FarmName, notes, open_farm, p
 
 if TYPE_CHECKING:
     from herdmark.herd.farm import Farm
+    from herdmark.pipeline.enrolment import Enrolment
     from herdmark.pipeline.photographs import Photographs
 
 Modality = Annotated[
@@ -27,25 +28,44 @@ def enroll(
 ) -> None:
     """Teach the farm its animals from photographs."""
     from herdmark.frames.files import pictures_by_animal
+    from herdmark.herd.names import clean_name
 
-    pictures = pictures_by_animal(folder)
-    paths = [path for paths in pictures.values() for path in paths]
-    opened, photographs = _prepared(farm, modality, paths)
+    pictures = [
+        (clean_name(name, "an animal"), path)
+        for name, paths in pictures_by_animal(folder).items()
+        for path in paths
+    ]
+    opened, photographs = _prepared(farm, modality, [path for _, path in pictures])
 
-    from herdmark.pipeline.enrolment import enrol
+    from herdmark.pipeline.enrolment import Offer, enrol
+    from herdmark.stores.codecs import pack_cutout
 
+    offers = []
     with progress() as bars:
-        task = bars.add_task("Enrolling", total=len(paths))
-        enrolment = enrol(opened, photographs, pictures, lambda: bars.advance(task))
-    for path in enrolment.crowded:
-        notes.print(f"{path}: left out, because it shows several animals. Crop it to one.")
+        for animal, path in bars.track(pictures, description="Enrolling"):
+            if subject := photographs.subject(path):
+                key = opened.objects.put("cutouts", pack_cutout(subject.cutout))
+                offers.append(Offer(path, animal, key, subject.embedding, subject.view))
+            else:
+                notes.print(f"{path}: left out, because it shows several animals. Crop it to one.")
+    if not offers:
+        raise HerdmarkError(f"{folder}: no picture in it shows a single animal")
+    with opened.writing() as books:
+        enrolment = enrol(books, offers)
+    _tell(enrolment)
+
+
+def _tell(enrolment: "Enrolment") -> None:
     for path in enrolment.moved:
         notes.print(f"{path}: was enrolled as another animal, and has been moved.")
     for animal in enrolment.plain:
         notes.print(f"{animal}: her coat shows too little pattern in these pictures for her to be named.")
-    if enrolment.added:
-        version = f"Gallery version {enrolment.version}" if enrolment.version else "Gallery updated"
-        print(f"{version}: {enrolment.added} new references, from pictures of {len(pictures)} animals.")
+    for provisional, animal in enrolment.merged.items():
+        notes.print(f"{provisional} proved to be {animal}, and was merged into her.")
+    for provisional, animal in enrolment.likely.items():
+        notes.print(f"{provisional} looks like {animal}. If she is, merge them with `herdmark name`.")
+    if enrolment.version:
+        print(f"Gallery version {enrolment.version}: {enrolment.added} new references.")
     else:
         print("Nothing new: these pictures are enrolled already.")
 

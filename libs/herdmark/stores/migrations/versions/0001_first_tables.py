@@ -139,6 +139,7 @@ def upgrade() -> None:
         sa.Column("confidence", sa.Double(), nullable=False),
         sa.Column("evidence", sa.Double(), nullable=False),
         sa.Column("teaches", sa.Boolean(), nullable=False),
+        sa.Column("vote_due", sa.Boolean(), nullable=False),
         sa.Column("clear_frames", sa.Integer(), nullable=False),
         sa.Column("patterned_frames", sa.Integer(), nullable=False),
         sa.Column("portrait", sa.LargeBinary(), nullable=False),
@@ -237,3 +238,4 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_assignments_before"), "assignments", ["before"], unique=False)
     op.create_index(op.f("ix_assignments_change_id"), "assignments", ["change_id"], unique=False)
+    op.create_index(op.f("ix_assignments_track_id"), "assignments", ["track_id"], unique=False)

@@ -1,0 +1,43 @@
+"""A person takes something back, and the machine reconsiders what it concluded from it."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+
+from herdmark.herd import galleries, log, references
+from herdmark.herd.farm import Books
+from herdmark.pipeline import naming
+from herdmark.stores.tables import Assignment, Change, GalleryVersion, Reference, Track
+
+EVER = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def undo(books: Books, number: int) -> Change:
+    change, touched = log.revert(books, number)
+    for animal in touched:
+        references.refill(books, animal)
+    doubt(books, touched, change.at)
+    galleries.seal(books, f"change {number} undone")
+    return change
+
+
+def roll_back(books: Books, number: int | None = None) -> GalleryVersion:
+    before = galleries.active_references(books)
+    version = galleries.roll_back(books, number)
+    doubt(books, {row.animal_id for row in before if row.animal_id and not row.active}, version.created_at)
+    return version
+
+
+def doubt(books: Books, animals: set[int], since: datetime = EVER) -> None:
+    """Tracks that voted for these animals since then vote again, without what they went on to teach."""
+    session = books.session
+    given = select(Assignment.track_id).join(Change).where(Assignment.track_id == Track.id)
+    voted = given.where(Change.kind == "vote", Change.at >= since).exists()
+    founded = given.where(Change.kind == "found").exists()
+    tracks = session.scalars(select(Track).where(Track.animal_id.in_(animals), voted, ~founded)).all()
+    for track in tracks:
+        log.release(books, track)
+        for reference in session.scalars(select(Reference).filter_by(track_id=track.id, active=True)).all():
+            log.vote(books, reference, None)
+    for track in tracks:
+        naming.consider(books, track)
