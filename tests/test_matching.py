@@ -70,7 +70,7 @@ def test_the_order_of_references_is_of_no_account(rows, query, random):
 
 def test_a_query_may_face_either_way():
     either_way = np.stack([coat("upside down")[0], coat("a")[0]])
-    assert gallery([("a", coat("a"), View())]).scores(either_way, View()) == pytest.approx([0.94], abs=1e-3)
+    assert gallery([("a", coat("a"), View())]).scores(either_way, View()) == pytest.approx([0.97], abs=1e-3)
 
 
 @given(arrays(float, st.integers(1, 30), elements=st.floats(-50, 50)))

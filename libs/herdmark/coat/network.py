@@ -12,8 +12,8 @@ from herdmark.vision.cutout import Cutout
 
 CELL_FEATURES = 16
 FEATURES = CELL_FEATURES * (HEIGHT // 16) * (WIDTH // 16)
-# Two black cows look exactly alike, and that proves nothing. So each coat has a plainness, which is taken
-# off any cosine: up to COMMON for a pattern that many cows have, and up to BLANK more for none at all.
+# Two black cows look exactly alike, and that proves nothing. So each coat has a plainness, which counts
+# against any match: up to COMMON for a pattern that many cows have, and up to BLANK more for none at all.
 COMMON, BLANK = 0.12, 0.15
 TOO_PLAIN = 0.17
 

@@ -17,7 +17,7 @@ def cosine(queries: Array, references: Array) -> Array:
 
 def likeness(queries: Array, references: Array) -> Array:
     """How much their looking alike proves."""
-    proof: Array = cosine(queries, references) - plainness(queries)[..., None] - references[:, -1]
+    proof: Array = cosine(queries, references) - (plainness(queries)[..., None] + references[:, -1]) / 2
     return proof
 
 

@@ -128,6 +128,7 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
     if not animals.may_be_one(books, kept, absorbed):
         return False
     animals.merge(books, absorbed, kept, "machine")
+    track.confidence = max(track.confidence, MERGING_CONFIDENCE)
     return True
 
 

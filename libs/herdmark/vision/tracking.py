@@ -13,8 +13,8 @@ from herdmark.vision.view import Posture
 PATIENCE_S = 6.0  # how long a hidden animal is waited for,
 PATIENCE_FRAMES = 2  # unless frames are further apart than that
 SPEED = 0.9  # the briskest walk, in her own sizes a second
-SAME_COAT = 0.55  # a cosine that carries a track over a gap or a jump
-OTHER_COAT = 0.2  # below this it is another animal, however well the boxes fit
+SAME_COAT = 0.5  # a cosine that carries a track over a gap or a jump
+OTHER_COAT = 0.2  # below this it is another animal, unless she has not moved at all
 POSTURE_MEMORY_S = 1.3
 
 
@@ -78,7 +78,7 @@ def associate(states: list[TrackState], boxes: Array, alike: Array, offset_s: fl
     size = np.sqrt(np.maximum(areas(last)[:, None], areas(boxes)))
     distance = np.linalg.norm(_centres(expected)[:, None] - _centres(boxes), axis=2) / size
 
-    unbroken = (elapsed < 2.1) & (overlap > 0.45) & (alike > OTHER_COAT)
+    unbroken = (elapsed < 2.1) & np.where(alike > OTHER_COAT, overlap > 0.3, overlap > 0.85)
     recognised = (distance < np.minimum(0.4 + SPEED * elapsed, 2.0)) & (alike > SAME_COAT)
     worth = np.where(unbroken | recognised, 0.5 + overlap + 1.5 * alike - 0.3 * distance, 0)
     tracks, found = linear_sum_assignment(worth, maximize=True)
