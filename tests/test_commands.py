@@ -64,7 +64,7 @@ def test_identify_names_reports_and_stores_once(herdmark, video, tmp_path):
     page = (out / "report.html").read_text()
     assert "&lt;script&gt;1" in page
     assert "too little pattern" in page
-    assert not any(text in page for text in ("<script", "<i>Home", "Pen <b>", "http"))
+    assert not any(text in page for text in ("<script", "<i>Home", "Pen <b>", "://"))
 
 
 def test_ctrl_c_writes_what_was_done_and_the_next_run_carries_on(herdmark, farm, video, tmp_path):

@@ -11,7 +11,7 @@ from herdmark.herd.farm import Books
 from herdmark.pipeline import looks, naming
 from herdmark.stores.codecs import pack_jpeg
 from herdmark.stores.tables import Encounter, Stream, Track
-from herdmark.vision.cutout import Cutout, shrunk
+from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import Detections
 from herdmark.vision.tracking import TrackState, associate
 from herdmark.vision.view import View
@@ -91,7 +91,7 @@ def _keep_if_best(track: Track, cutout: Cutout, clarity: float) -> None:
     height, width = cutout.mask.shape
     quality = float(cutout.mask.sum() * clarity**4 * min(width / height, 1.5))
     if quality > track.portrait_quality:
-        track.portrait, track.portrait_quality = pack_jpeg(shrunk(cutout.picture, PORTRAIT_SIDE)), quality
+        track.portrait, track.portrait_quality = pack_jpeg(cutout.spotlit(PORTRAIT_SIDE)), quality
 
 
 def _note_encounters(books: Books, present: list[Track]) -> None:

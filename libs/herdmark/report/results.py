@@ -8,20 +8,23 @@ from datetime import datetime
 from itertools import count, takewhile
 from pathlib import Path
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sqlalchemy import func, select
-from sqlalchemy.orm import defer, undefer
+from sqlalchemy.orm import defer
 
 from herdmark.frames.files import ANNOTATED, natural_order, printable
 from herdmark.frames.writer import VideoWriter
+from herdmark.herd import galleries
 from herdmark.herd.farm import Books, Farm
-from herdmark.herd.sightings import sightings_in
+from herdmark.herd.sightings import Sighting, sightings_in
 from herdmark.pipeline.identify import Source
 from herdmark.report.drawing import annotated, colour_of, with_sightings
 from herdmark.report.summary import PORTRAITS, Entry, Lane, duration, why_unnamed
 from herdmark.stores.codecs import pack_jpeg, unpack_cutout
-from herdmark.stores.tables import FrameRow, Reference, Stream, Track
+from herdmark.stores.tables import FrameRow, Stream, Track
 from herdmark.vision.cutout import shrunk
+from herdmark.vision.detections import box_iou
 
 SMOOTHNESS = 8  # frames of annotated video for each one looked at
 MAX_PLAYBACK_FPS = 30
@@ -38,9 +41,14 @@ class Reel:
     started_at: datetime | None
     damage: str | None
     lanes: dict[str | int, Lane] = field(default_factory=dict)
-    most_at_once: int = 0
+    crowds: Counter[int] = field(default_factory=Counter)  # n → the frames with at least n animals
     cover: bytes | None = None
     video: str | None = None
+
+    @property
+    def most_at_once(self) -> int:
+        """In at least three frames, since now and then a cow is found in two pieces."""
+        return max((n for n, frames in self.crowds.items() if frames >= min(3, self.crowds[1])), default=0)
 
 
 @dataclass
@@ -126,7 +134,7 @@ def _added_up(books: Books, source: Source, stream: Stream, results: Results) ->
         if reel.length_s:
             reel.lanes.setdefault(key, Lane(results.entries[key])).add(sighting, reel.length_s)
         frame, at_once = sighting.frame, 1 + at_once * (sighting.frame == frame)
-        reel.most_at_once = max(reel.most_at_once, at_once)
+        reel.crowds[at_once] += 1
     return reel
 
 
@@ -141,16 +149,22 @@ def _draw_video(
 ) -> None:
     rate = min(SMOOTHNESS * fps, MAX_PLAYBACK_FPS)
     frames = takewhile(lambda frame: frame.moment.offset_s <= reel.length_s, source.reader.frames(rate))
-    most_named, cover = -1, None
+    best, cover = -np.inf, None
     with VideoWriter(path, rate) as video:
         for frame, sightings in with_sightings(frames, sightings_in(books, stream)):
             picture = annotated(frame.picture, sightings)
             video.add(picture, frame.moment.offset_s)
             on_seconds(frame.moment.duration_s)
-            if (named := len(sightings) + sum(s.animal is not None for s in sightings)) > most_named:
-                most_named, cover = named, picture
+            if (merit := _cover_merit(sightings)) > best:
+                best, cover = merit, picture
     if cover is not None:
         reel.cover = pack_jpeg(cover)
+
+
+def _cover_merit(sightings: list[Sighting]) -> float:
+    """Many animals, named, and out of each other's way."""
+    boxes = np.array([sighting.box for sighting in sightings])
+    return float(sum(1 if s.animal else 0.3 for s in sightings) - np.triu(box_iou(boxes, boxes), 1).sum())
 
 
 def _free_name(source: Path, taken: set[str]) -> str:
@@ -161,14 +175,13 @@ def _free_name(source: Path, taken: set[str]) -> str:
 
 
 def _portraits(books: Books, entry: Entry) -> list[bytes]:
-    """The best picture of each of her tracks, and then the views that they taught the gallery."""
+    """The best picture of each of her tracks, and then some of the views that she is known by."""
     best = sorted(entry.tracks, key=entry.tracks.__getitem__, reverse=True)[:PORTRAITS]
-    tracks = [books.session.get_one(Track, track, options=[undefer(Track.portrait)]) for track in best]
-    taught = books.session.scalars(select(Reference.cutout).where(Reference.track_id.in_(best))).all()
-    room = PORTRAITS - len(tracks)
-    chosen = taught[:: max(1, len(taught) // PORTRAITS)][:room] if len(taught) > 1 else []
-    views = [unpack_cutout(books.farm.objects.get(key)).picture for key in chosen]
-    return [track.portrait for track in tracks] + [pack_jpeg(shrunk(view, 240)) for view in views]
+    tracks = [books.session.get_one(Track, track) for track in best]
+    known = galleries.active_references(books, tracks[0].animal_id) if entry.animal else []
+    chosen = known[:: max(1, len(known) // PORTRAITS)][: PORTRAITS - len(tracks)]
+    views = [unpack_cutout(books.farm.objects.get(reference.cutout)).spotlit(200) for reference in chosen]
+    return [track.portrait for track in tracks] + [pack_jpeg(view) for view in views]
 
 
 def _page(books: Books, results: Results) -> str:

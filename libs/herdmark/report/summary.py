@@ -32,8 +32,9 @@ class Entry:
         return sum(self.seconds.values())
 
     @property
-    def confidence(self) -> float:
-        return self.confidence_sum / self.sightings
+    def confidence(self) -> str:
+        """Never rounded up to certainty."""
+        return f"{min(self.confidence_sum / self.sightings, 0.99):.0%}"
 
     def add(self, sighting: Sighting, track: Track) -> None:
         self.sightings += 1

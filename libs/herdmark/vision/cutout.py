@@ -29,6 +29,11 @@ class Cutout:
         crop = shrunk(crop, MAX_SIDE)
         return cls(crop.copy(), resized(kept.astype(np.uint8) * 255, crop.shape[1], crop.shape[0]) > 64)
 
+    def spotlit(self, longest: int) -> Picture:
+        """For people to look at: whatever is not her is dimmed, so that it is plain who is meant."""
+        light = 0.5 + 0.5 * cv2.GaussianBlur(self.mask.astype(np.float32), (0, 0), 1.5)
+        return shrunk((self.picture * light[..., None]).astype(np.uint8), longest)
+
 
 def box_of(mask: Mask) -> tuple[int, int, int, int]:
     left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))

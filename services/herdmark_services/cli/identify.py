@@ -108,7 +108,7 @@ def _summarise(results: "Results", out: Path) -> None:
                 entry.title + " (provisional)" * entry.provisional,
                 entry.sightings,
                 *map(duration, (entry.seen_s, entry.seconds["standing"], entry.seconds["lying"])),
-                f"{int(100 * entry.confidence)}%",
+                entry.confidence,
             )
             for entry in results.named
         ]
