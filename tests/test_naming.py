@@ -47,6 +47,14 @@ def test_animals_that_cross_keep_their_tracks_through_the_occlusion(farm):
     assert [s.box[0] for s in sightings if s.track == 1] == list(range(0, 481, 40))
 
 
+def test_a_track_does_not_pass_to_a_neighbour_through_a_mask_that_holds_both(farm):
+    apart = [[Seen(coat("a")), Seen(coat("b"), x=40, hidden=0.5)]] * 6
+    as_one = [[Seen(coat("pair", a=0.5, b=0.45), x=15, posture=LYING)]] * 2
+    sightings = film(farm, "video", apart + as_one + [[Seen(coat("b"), x=20, posture=LYING)]] * 6)
+    assert [s.animal for s in sightings[-6:]] == ["P-0002"] * 6
+    assert [s.track for s in sightings[-6:]] == [2] * 6
+
+
 def test_a_stranger_who_steps_into_her_place_does_not_inherit_her_name(farm):
     sightings = film(farm, "video", standing("a") + standing("stranger", frames=3))
     assert [s.animal for s in sightings] == ["P-0001"] * 6 + [None] * 3

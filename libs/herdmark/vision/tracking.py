@@ -14,6 +14,7 @@ PATIENCE_S = 6.0  # how long a hidden animal is waited for,
 PATIENCE_FRAMES = 2  # unless frames are further apart than that
 SPEED = 0.9  # the briskest walk, in her own sizes a second
 SAME_COAT = 0.5  # a cosine that carries a track over a gap or a jump
+CONTESTED_COAT = 0.6
 OTHER_COAT = 0.2  # below this it is another animal, unless she has not moved at all
 POSTURE_MEMORY_S = 1.3
 
@@ -81,8 +82,17 @@ def associate(states: list[TrackState], boxes: Array, alike: Array, offset_s: fl
     unbroken = (elapsed < 2.1) & np.where(alike > OTHER_COAT, overlap > 0.3, overlap > 0.85)
     recognised = (distance < np.minimum(0.4 + SPEED * elapsed, 2.0)) & (alike > SAME_COAT)
     worth = np.where(unbroken | recognised, 0.5 + overlap + 1.5 * alike - 0.3 * distance, 0)
-    tracks, found = linear_sum_assignment(worth, maximize=True)
-    return {int(box): int(track) for track, box in zip(tracks, found, strict=True) if worth[track, box] > 0}
+    pairs = [
+        pair for pair in zip(*linear_sum_assignment(worth, maximize=True), strict=True) if worth[pair] > 0
+    ]
+    # Where an animal has just vanished, a box may hold her as well, or her instead. Only the coat can tell.
+    vanished = np.delete(overlap, [track for track, _ in pairs], axis=0)
+    contested = vanished.max(0, initial=0) > 0.3
+    return {
+        int(box): int(track)
+        for track, box in pairs
+        if not contested[box] or alike[track, box] > CONTESTED_COAT
+    }
 
 
 def _centres(boxes: Array) -> Array:
