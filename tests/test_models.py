@@ -89,6 +89,17 @@ def test_a_coat_is_the_same_whichever_way_up(portraits, turns):
     assert np.diag(cosine(turned, upright[:, 0])).min() > 0.97
 
 
+def test_an_animal_small_in_her_picture_is_closed_in_on(portraits):
+    network = loaded(OutlineNetwork(), default_weights("outline"))
+    errors = []
+    for picture, figure in portraits[:20]:
+        wide = np.pad(picture, ((30, 10), (10, 50), (0, 0)), mode="median")
+        masks = (network.cut_out(wide).mask, network.trace(wide))
+        errors.append([abs(mask.sum() / figure.mask.sum() - 1) for mask in masks])
+    closed_in, at_a_glance = np.median(errors, axis=0)
+    assert closed_in < at_a_glance / 2
+
+
 def test_close_crops_are_outlined(portraits):
     network, rng = loaded(OutlineNetwork(), default_weights("outline")), np.random.default_rng(0)
     overlaps = []

@@ -12,7 +12,7 @@ from herdmark.frames.picture import read_picture
 from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import areas, box_iou
 from herdmark.vision.instances import MIN_PIXELS
-from herdmark.vision.outline import OutlineNetwork
+from herdmark.vision.outline import CLOSE_CROP, OutlineNetwork
 from herdmark.vision.posture import PostureNetwork
 from herdmark.vision.teacher import DETECTOR_SIDE, WORKING_SIDE, Teacher
 from herdmark.vision.view import View
@@ -20,7 +20,6 @@ from herdmark.weights import Family
 from herdmark.weights.networks import loaded
 
 MIN_SCORE = 0.9
-CLOSE_CROP = 0.55  # An animal whose box takes more of the picture than this was cropped.
 RIVAL = 0.7  # With a second animal this prominent, there is no telling which is meant.
 
 
@@ -48,8 +47,8 @@ class Photographs:
         if masks and masks[0].sum() >= MIN_PIXELS:
             cutout = Cutout.around(picture, masks[0])
             view = self._posture.read([cutout])[0].view
-        else:  # A close crop seldom shows her legs or head, so it says nothing of the view.
-            cutout, view = Cutout.around(picture, self._outline.trace(picture)), View()
+        else:  # A close crop, or a view from above, shows too little of her legs and head to tell the view.
+            cutout, view = self._outline.cut_out(picture), View()
         return Subject(cutout, view, self._coat.embed([cutout])[0])
 
     def _prominent(self, picture: Picture) -> Array:

@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from herdmark.arrays import Mask, Picture
 from herdmark.vision.backbone import as_batch, resnet_stages
-from herdmark.vision.cutout import largest_piece, resized
+from herdmark.vision.cutout import Cutout, box_of, largest_piece, resized
 
 SIZE = 64
+CLOSE_CROP = 0.55  # An animal whose box takes more of the picture than this was cropped.
+ZOOMS = 3
 
 
 class OutlineNetwork(nn.Module):
@@ -37,9 +39,21 @@ class OutlineNetwork(nn.Module):
         small = resized(picture, SIZE, SIZE)
         turned = self(as_batch([np.rot90(small, turns) for turns in range(4)])).numpy()
         logits = np.mean([np.rot90(guess, -turns) for turns, guess in enumerate(turned)], axis=0)
-        inside = resized(logits, picture.shape[1], picture.shape[0]) >= min(0, np.median(logits))
+        inside = resized(logits, picture.shape[1], picture.shape[0]) > 0
         mask: Mask = ndimage.binary_fill_holes(largest_piece(inside))
-        return mask
+        return mask if mask.any() else ~mask
+
+    def cut_out(self, picture: Picture) -> Cutout:
+        """Closes in on an animal that turns out not to fill the picture."""
+        mask = self.trace(picture)
+        for _ in range(ZOOMS):
+            left, top, right, bottom = box_of(mask)
+            if (right - left) * (bottom - top) > CLOSE_CROP * mask.size:
+                break
+            dx, dy = (right - left) // 8, (bottom - top) // 8
+            picture = picture[max(0, top - dy) : bottom + dy, max(0, left - dx) : right + dx]
+            mask = self.trace(picture)
+        return Cutout.around(picture, mask)
 
 
 def _block(channels: int, dilation: int) -> list[nn.Module]:
