@@ -12,9 +12,11 @@ from herdmark.arrays import Picture
 from herdmark.frames.frame import Frame
 from herdmark.herd.sightings import Sighting
 from herdmark.vision.cutout import resized
+from herdmark.vision.detections import box_iou
 
 LONGEST_SIDE = 1280
-UNKNOWN = (120, 120, 120)
+TAG_HEIGHT = 24
+UNKNOWN, WHITE = (120, 120, 120), (255, 255, 255)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -31,34 +33,34 @@ def annotated(source: Picture, sightings: list[Sighting]) -> Picture:
     """At one size whatever the camera's, so that the writing can be read."""
     scale = LONGEST_SIDE / max(source.shape)
     picture = resized(source, *(2 * max(1, round(side * scale / 2)) for side in source.shape[1::-1]))
-    for sighting in sorted(sightings, key=lambda sighting: sighting.box[3]):  # The nearest ends up on top.
-        left, top, right, bottom = (round(edge * scale) for edge in sighting.box)
-        colour = colour_of(sighting.animal)
-        cv2.rectangle(picture, (left, top), (right, bottom), colour, 2)
-        doing = "" if sighting.behaviour == "unknown" else f" · {sighting.behaviour}"
-        _tag(picture, (sighting.animal or "unknown") + doing, sighting.orientation, (left - 1, top), colour)
+    boxes = [[round(edge * scale) for edge in sighting.box] for sighting in sightings]
+    for sighting, box in zip(sightings, boxes, strict=True):
+        cv2.rectangle(picture, box[:2], box[2:], colour_of(sighting.animal), 2)
+    tags: list[list[int]] = []
+    for sighting, box in zip(sightings, boxes, strict=True):
+        tags.append(_tag(picture, sighting, box, tags))
     return picture
 
 
-def _tag(
-    picture: Picture,
-    text: str,
-    orientation: float | None,
-    corner: tuple[int, int],
-    colour: tuple[int, int, int],
-) -> None:
+def _tag(picture: Picture, sighting: Sighting, box: list[int], earlier: list[list[int]]) -> list[int]:
+    """Writes her name above her box, or lower if another stands there. Returns where."""
+    text = (sighting.animal or "unknown") + f" · {sighting.behaviour}" * (sighting.behaviour != "unknown")
     (text_width, _), _ = cv2.getTextSize(text, FONT, 0.55, 1)
-    width = text_width + (12 if orientation is None else 34)
-    left, bottom = max(0, min(corner[0], picture.shape[1] - width)), max(24, corner[1])
-    white = (255, 255, 255)
-    cv2.rectangle(picture, (left, bottom - 24), (left + width, bottom), colour, -1)
-    cv2.putText(picture, text, (left + 6, bottom - 7), FONT, 0.55, white, 1, cv2.LINE_AA)
-    if orientation is not None:
-        half = 8 * np.array([np.cos(np.radians(orientation)), -np.sin(np.radians(orientation))])
-        tail, head = (
-            np.round((left + width - 14, bottom - 12) + way * half).astype(int).tolist() for way in (-1, 1)
+    width = text_width + (12 if sighting.orientation is None else 34)
+    left, top = max(0, min(box[0] - 1, picture.shape[1] - width)), max(0, box[1] - TAG_HEIGHT)
+    while box_iou(np.array([left, top, left + width, top + TAG_HEIGHT]), np.array(earlier)).any():
+        top += 4
+    right, bottom = left + width, top + TAG_HEIGHT
+    cv2.rectangle(picture, (left, top), (right, bottom), colour_of(sighting.animal), -1)
+    cv2.putText(picture, text, (left + 6, bottom - 7), FONT, 0.55, WHITE, 1, cv2.LINE_AA)
+    if sighting.orientation is not None:
+        angle = np.radians(sighting.orientation)
+        half = np.round(8 * np.array([np.cos(angle), -np.sin(angle)])).astype(int)
+        centre = np.array([right - 14, bottom - TAG_HEIGHT // 2])
+        cv2.arrowedLine(
+            picture, (centre - half).tolist(), (centre + half).tolist(), WHITE, 1, cv2.LINE_AA, 0, 0.45
         )
-        cv2.arrowedLine(picture, tail, head, white, 1, cv2.LINE_AA, tipLength=0.45)
+    return [left, top, right, bottom]
 
 
 def with_sightings(

@@ -43,4 +43,5 @@ def _hidden(index: int, masks: list[Mask], boxes: Array) -> float:
     blocked = cv2.dilate(blocked, np.ones((reach, reach), np.uint8))
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     edge = np.concatenate(contours).reshape(-1, 2)
-    return min(1.0, blocked[edge[:, 1], edge[:, 0]].sum() / cv2.arcLength(cv2.convexHull(edge), True))
+    touching = blocked[tuple(edge.T[::-1])]
+    return min(1.0, np.count_nonzero(touching) / cv2.arcLength(cv2.convexHull(edge), True))
