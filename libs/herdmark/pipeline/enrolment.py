@@ -54,12 +54,16 @@ def enrol(books: Books, offers: list[Offer]) -> Enrolment:
             return result
     if mistaken:
         corrections.doubt(books, mistaken)
-    for name, label in herd.items():
-        hers = [o for o in offers if o.animal == name and books.farm.calibration.has_pattern(o.embedding)]
-        if hers:
-            _claim_provisional(books, label, hers, result)
-        else:
-            result.plain.append(name)
+    patterned: dict[str, list[Offer]] = {}
+    for offer in offers:
+        if books.farm.calibration.has_pattern(offer.embedding):
+            patterned.setdefault(offer.animal, []).append(offer)
+    result.plain = [name for name in herd if name not in patterned]
+    labels = log.labels(books)
+    if any(label.provisional for label in labels.values()):
+        for name, label in herd.items():
+            if name in patterned and not label.provisional:
+                _claim_provisional(books, label, patterned[name], labels, result)
     result.version = galleries.new_version(books, "enrolment").number
     return result
 
@@ -98,11 +102,10 @@ def _store(
     return mistaken
 
 
-def _claim_provisional(books: Books, label: Label, photographs: list[Offer], result: Enrolment) -> None:
+def _claim_provisional(
+    books: Books, label: Label, photographs: list[Offer], labels: dict[int, Label], result: Enrolment
+) -> None:
     """The farm may know her already from video. As two animals, neither would be surely anybody."""
-    labels = log.labels(books)
-    if label.provisional or not any(other.provisional for other in labels.values()):
-        return
     gallery = galleries.live(books)
     evidence = naming.pooled([gallery.evidence(offer.embedding, offer.view) for offer in photographs])
     chances = naming.confidences_without(evidence, gallery.herd == label.animal_id)
