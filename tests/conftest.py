@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from herdmark.herd.farm import Farm
+from herdmark.herd.farm import embedded_farm
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -22,7 +22,7 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def farm(home):
-    return Farm(home, "home")
+    return embedded_farm(home, "home")
 
 
 @pytest.fixture

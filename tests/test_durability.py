@@ -9,8 +9,8 @@ from sqlalchemy import Engine, event
 
 from herdmark.errors import HerdmarkError
 from herdmark.herd import galleries
-from herdmark.herd.farm import Farm
-from herdmark.stores.database import migrations, open_database
+from herdmark.herd.farm import embedded_farm
+from herdmark.stores.database import migrations, open_sqlite
 from scripted import Seen, coat, film, herd, standing, stored, turning
 
 SCENE = [[Seen(look), Seen(coat("b"), x=400)] for look in turning("left", "right")]
@@ -27,7 +27,7 @@ def run(home, name="video", die_at=None, together=None):
 
     if together:
         together.wait()
-    film(Farm(home, "home"), name, SCENE)
+    film(embedded_farm(home, "home"), name, SCENE)
 
 
 def exit_codes(*runs):
@@ -59,22 +59,22 @@ def test_a_reading_for_another_camera_is_kept_beside_the_first(farm):
 def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(home, tmp_path):
     for statement in (10, 60, 100, 137, 111, 90):
         assert exit_codes((home, "video", statement)) == [-signal.SIGKILL]
-    farm = Farm(home, "home")
+    farm = embedded_farm(home, "home")
     assert 0 < len(stored(farm)) < 2 * len(SCENE)
-    assert film(farm, "video", SCENE) == film(Farm(tmp_path / "other", "home"), "video", SCENE)
+    assert film(farm, "video", SCENE) == film(embedded_farm(tmp_path / "other", "home"), "video", SCENE)
 
 
 @pytest.mark.parametrize(("second", "videos"), [("video", 1), ("another video", 2)])
 def test_two_runs_at_once_make_one_of_each_animal(home, second, videos):
     together = processes.Barrier(2)
     assert exit_codes((home, "video", None, together), (home, second, None, together)) == [0, 0]
-    farm = Farm(home, "home")
+    farm = embedded_farm(home, "home")
     assert herd(farm) == ["P-0001", "P-0002"]
     assert len(stored(farm)) == videos * 2 * len(SCENE)
 
 
 def test_the_migrations_build_the_tables_that_the_code_expects(tmp_path):
-    with open_database(tmp_path / "herdmark.db").connect() as connection:
+    with open_sqlite(tmp_path / "herdmark.db").connect() as connection:
         command.check(migrations(connection))
 
 
@@ -82,7 +82,7 @@ def test_a_database_from_a_newer_version_is_left_alone(farm, home):
     with sqlite3.connect(home / "herdmark.db") as database:
         database.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(HerdmarkError, match="newer herdmark"):
-        Farm(home, "home")
+        embedded_farm(home, "home")
 
 
 def test_a_damaged_database_is_named(home, herdmark):

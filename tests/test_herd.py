@@ -3,9 +3,8 @@ import json
 import pytest
 
 from herdmark.errors import HerdmarkError
-from herdmark.gallery.manifest import Manifest
 from herdmark.herd import animals, galleries, log
-from herdmark.herd.farm import Farm
+from herdmark.herd.farm import embedded_farm
 from herdmark.pipeline import corrections
 from scripted import Seen, coat, film, herd, names_in, standing, stored, turning
 
@@ -69,7 +68,7 @@ def test_an_undo_that_later_changes_rest_on_is_refused(farm):
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_names_stay_text(home, herdmark, name):
-    farm = Farm(home, name)
+    farm = embedded_farm(home, name)
     film(farm, "video", standing("a"))
     herdmark("name", "P-0001", name, "--farm", name)
     assert names_in(stored(farm)) == {name}
@@ -79,13 +78,13 @@ def test_names_stay_text(home, herdmark, name):
 
 
 def test_accents_spelt_either_way_are_one_farm(home):
-    assert Farm(home, "Zoe\u0308").id == Farm(home, " Zo\u00eb").id
+    assert embedded_farm(home, "Zoe\u0308").id == embedded_farm(home, " Zo\u00eb").id
 
 
 @pytest.mark.parametrize("name", ["", "  ", "a\nb", "x" * 101])
 def test_unusable_names_are_refused(home, name):
     with pytest.raises(HerdmarkError, match="printable characters"):
-        Farm(home, name)
+        embedded_farm(home, name)
 
 
 def test_versions_share_chunks_and_never_change(farm):
@@ -94,7 +93,7 @@ def test_versions_share_chunks_and_never_change(farm):
     film(farm, "two", standing("a", "b"))
     film(farm, "nothing new", standing("b"))
     with farm.reading() as books:
-        first, second = (Manifest.load(farm.objects, v.manifest) for v in galleries.versions(books))
+        first, second = (farm.manifest(v.manifest) for v in galleries.versions(books))
     assert first.chunks.items() < second.chunks.items()
     assert all(path.read_bytes() == data for path, data in files.items())
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from herdmark.herd import animals, galleries, log
-from herdmark.herd.farm import Farm
+from herdmark.herd.farm import embedded_farm
 from herdmark.herd.references import PER_ANIMAL
 from herdmark.pipeline import corrections
 from scripted import LYING, Seen, coat, film, herd, names_in, standing, stored, turning
@@ -20,7 +20,7 @@ def test_a_provisional_identity_covers_the_whole_track_and_lasts(farm, home):
     assert [s.animal for s in first] == ["P-0001", "P-0002"] * 6
     assert all(s.provisional for s in first)
 
-    second = film(Farm(home, "home"), "second", standing("b", "stranger", "a"))
+    second = film(embedded_farm(home, "home"), "second", standing("b", "stranger", "a"))
     assert [s.animal for s in second[:3]] == ["P-0002", "P-0003", "P-0001"]
 
 
@@ -149,7 +149,7 @@ def test_a_pause_in_filming_or_an_old_video_retires_nobody(farm):
 
 def test_farms_never_see_each_other(farm, home):
     film(farm, "video", standing("a"))
-    neighbour = Farm(home, "neighbour")
+    neighbour = embedded_farm(home, "neighbour")
     assert names_in(film(neighbour, "video", standing("a", frames=1))) == {None}
     assert len(stored(neighbour)) == 1
 
@@ -157,7 +157,7 @@ def test_farms_never_see_each_other(farm, home):
 @settings(max_examples=15)
 @given(st.lists(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 6)), max_size=4), max_size=12))
 def test_no_name_is_given_twice_in_a_frame(tmp_path_factory, scene):
-    farm = Farm(tmp_path_factory.mktemp("home"), "home")
+    farm = embedded_farm(tmp_path_factory.mktemp("home"), "home")
     film(farm, "known", standing("a", "b"))
     sightings = film(farm, "video", [[Seen(coat(name), x=50 * x) for name, x in frame] for frame in scene])
     assert len(sightings) == sum(map(len, scene))

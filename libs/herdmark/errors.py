@@ -1,2 +1,6 @@
 class HerdmarkError(Exception):
     """A problem that the user can mend. Its message names the thing and the cause, and is shown as it is."""
+
+
+class UnavailableError(HerdmarkError):
+    """A server does not answer. The same work may succeed later."""

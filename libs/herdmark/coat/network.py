@@ -42,7 +42,7 @@ class CoatNetwork(nn.Module):
         """n × 2 × (FEATURES + 1): with either end taken for the head, the unit vector and the plainness."""
         if not cutouts:
             return np.zeros((0, 2, FEATURES + 1), np.float32)
-        batch = as_batch([flattened(cutout, trunk_frame(cutout.mask)) for cutout in cutouts])
+        batch = as_batch([flattened(cutout, trunk_frame(cutout.mask)) for cutout in cutouts], self)
         ways = (self(batch), self(batch.flip(2, 3)))
-        rows = [np.column_stack([unit, common + BLANK * blank.sigmoid()]) for unit, common, blank in ways]
-        return np.stack(rows, axis=1)
+        rows = [torch.column_stack([unit, common + BLANK * blank.sigmoid()]) for unit, common, blank in ways]
+        return torch.stack(rows, dim=1).cpu().numpy()

@@ -25,7 +25,7 @@ class PenMask:
         self._pen = levels > levels.max() / 2
         self.digest = hashlib.sha256(np.packbits(self._pen).tobytes()).hexdigest()
 
-    def require_fit(self, source: Path, shape: tuple[int, int]) -> None:
+    def require_fit(self, source: Path | str, shape: tuple[int, int]) -> None:
         if self._pen.shape != shape:
             height, width = self._pen.shape
             raise HerdmarkError(

@@ -1,5 +1,6 @@
 """Still pictures as phones and cameras save them."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -16,6 +17,10 @@ from herdmark.frames.frame import Frame, Moment
 
 MAX_PIXELS = 200_000_000  # the largest that phones take
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "BMP", "TIFF")
+
+
+class BadPictureError(HerdmarkError):
+    pass
 
 
 class Still:
@@ -37,6 +42,16 @@ class Still:
 def read_picture(path: Path) -> Picture:
     with opened(path) as image:
         return flattened(image, background="grey")  # White or black would pass for coat.
+
+
+def decode_jpeg(data: bytes, longest: int) -> Picture:
+    try:
+        with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
+            if max(image.size) > longest:
+                raise BadPictureError(f"the picture is past the limit of {longest} pixels a side")
+            return np.array(image.convert("RGB"))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise BadPictureError("the picture is not a whole JPEG") from None
 
 
 def flattened(image: Image.Image, background: str) -> Picture:

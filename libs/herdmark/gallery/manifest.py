@@ -10,6 +10,7 @@ from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
 from herdmark.stores.objects import Objects
+from herdmark.stores.shelf import Shelf
 
 
 class Manifest(BaseModel):
@@ -28,9 +29,9 @@ class Manifest(BaseModel):
         return objects.put("manifests", self.model_dump_json().encode())
 
     @classmethod
-    def load(cls, objects: Objects, key: str) -> Self:
+    def load(cls, shelf: Shelf, key: str) -> Self:
         try:
-            return cls.model_validate_json(objects.get(key))
+            return cls.model_validate_json(shelf.get(key))
         except ValidationError:
             raise HerdmarkError(
                 f"{key}: this gallery was written by a newer herdmark; upgrade to open it"
@@ -42,6 +43,6 @@ def save_chunk(objects: Objects, embeddings: dict[int, Array]) -> str:
     return objects.put("chunks", safetensors.numpy.save(tensors))
 
 
-def load_chunk(objects: Objects, key: str) -> dict[int, Array]:
-    tensors = safetensors.numpy.load(objects.get(key))
+def load_chunk(shelf: Shelf, key: str) -> dict[int, Array]:
+    tensors = safetensors.numpy.load(shelf.get(key))
     return dict(zip(tensors["references"].tolist(), tensors["embeddings"], strict=True))

@@ -6,9 +6,9 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import aliased
 
 from herdmark.errors import HerdmarkError
-from herdmark.herd import log, references
+from herdmark.herd import cameras, log, references
 from herdmark.herd.farm import Books
-from herdmark.herd.names import clean_name
+from herdmark.names import clean_name
 from herdmark.stores.tables import Animal, Assignment, Change, Encounter, Label, Stream, Track
 
 RETIRE_AFTER = timedelta(days=30)
@@ -59,7 +59,8 @@ def seen_together(books: Books, first: int, second: int) -> bool:
         .join(other, other.id == Encounter.other_id)
         .where(Track.animal_id == first, other.animal_id == second)
     )
-    return books.session.scalar(met.limit(1)) is not None
+    apart = cameras.at_once().where(Track.animal_id == first, cameras.Elsewhere.animal_id == second)
+    return any(books.session.scalar(found.limit(1)) for found in (met, apart))
 
 
 def may_be_one(books: Books, first: Label, second: Label) -> bool:

@@ -1,50 +1,43 @@
 """A farm's stores, and the transaction in which everything about it changes."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import TypeVar
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
-from herdmark.gallery.manifest import load_chunk
+from herdmark.gallery.manifest import Manifest, load_chunk
 from herdmark.gallery.matching import Gallery
-from herdmark.herd.names import clean_name
-from herdmark.stores.database import open_database
-from herdmark.stores.objects import Objects
+from herdmark.names import clean_name
+from herdmark.stores.forms import Stores, embedded
 from herdmark.stores.tables import FarmRow, Row
-from herdmark.weights import Family, calibration_of, default_weights
+from herdmark.weights import FARM_FAMILIES, Family, calibration_of, default_weights
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 
-class Farm:
-    """Created on first use, with its own copy of the default weights."""
+class FarmGoneError(HerdmarkError):
+    pass
 
-    def __init__(self, home: Path, name: str) -> None:
-        self.name = clean_name(name, "a farm")
-        home.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._engine = open_database(home / "herdmark.db")
-        with Session(self._engine.execution_options(writing=True)) as session, session.begin():
-            row = session.scalar(select(FarmRow).where(FarmRow.name == self.name))
-            prefix = row.prefix if row else uuid.uuid4().hex
-            self.objects = Objects(home / "farms" / prefix)
-            self.is_new = row is None
-            if row is None:
-                models = {
-                    family: self.objects.put("models", default_weights(family)) for family in get_args(Family)
-                }
-                row = FarmRow(name=self.name, prefix=prefix, models=models)
-                session.add(row)
-                session.flush()
-            self.id = row.id
-            self.models: dict[Family, str] = {family: row.models[family] for family in get_args(Family)}
-        self.chunk = lru_cache(maxsize=4096)(partial(load_chunk, self.objects))
+
+class Farm:
+    def __init__(self, stores: Stores, row: FarmRow) -> None:
+        self.stores = stores
+        self.id, self.name, self.prefix, self.slug = row.id, row.name, row.prefix, row.slug
+        self.zone = ZoneInfo(row.time_zone) if row.time_zone else None  # or else this machine's
+        self.models: dict[str, str] = dict(row.models)
+        self.objects = stores.objects(row.prefix)
+        self.shelf = stores.shelf(row.prefix, self.objects)
+        self.manifest = lru_cache(maxsize=4)(partial(Manifest.load, self.shelf))
+        self.chunk = lru_cache(maxsize=4096)(partial(load_chunk, self.shelf))
         self.cached_gallery: tuple[int, Gallery] | None = None  # with the revision that it was read at
 
     def weights(self, family: Family) -> bytes:
@@ -57,19 +50,29 @@ class Farm:
     @contextmanager
     def reading(self) -> Iterator["Books"]:
         """One consistent view, whoever writes meanwhile."""
-        with Session(self._engine) as session:
-            yield Books(self, session, session.get_one(FarmRow, self.id))
+        with self.stores.reading() as session:
+            yield self._books(session, session.get(FarmRow, self.id))
 
     @contextmanager
     def writing(self) -> Iterator["Books"]:
         """All of it happens or none, and a farm's writers take turns."""
-        engine = self._engine.execution_options(writing=True)
         try:
-            with Session(engine, expire_on_commit=False) as session, session.begin():
-                yield Books(self, session, session.get_one(FarmRow, self.id, with_for_update=True))
+            with self.stores.writing() as session:
+                # A lock that leaves the key alone, so that rows may still be made to point at the farm.
+                books = self._books(
+                    session, session.get(FarmRow, self.id, with_for_update={"key_share": True})
+                )
+                yield books
         except BaseException:
             self.cached_gallery = None  # It may hold what was just rolled back.
             raise
+        for action in books.after_commit:
+            action(self)
+
+    def _books(self, session: Session, row: FarmRow | None) -> "Books":
+        if row is None or row.prefix != self.prefix or row.state in ("moved", "removed"):
+            raise FarmGoneError(f"{self.name}: the farm was removed or moved while this ran")
+        return Books(self, session, row)
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Books:
     farm: Farm
     session: Session
     row: FarmRow
+    after_commit: set[Callable[[Farm], None]] = field(default_factory=set)
 
     def add(self, row: AnyRow) -> AnyRow:
         """Stores the row at once, so that it has its id."""
@@ -88,3 +92,28 @@ class Books:
 
     def gallery_changed(self) -> None:
         self.row.revision += 1
+
+
+def find_farm(session: Session, name: str) -> FarmRow | None:
+    """By its name, or failing that by its id on the platform."""
+    name = clean_name(name, "a farm")
+    named = session.scalar(select(FarmRow).filter_by(name=name))
+    return named or session.scalar(select(FarmRow).where(FarmRow.slug == name, FarmRow.state != "removed"))
+
+
+def found_farm(stores: Stores, session: Session, name: str) -> FarmRow:
+    """A new farm, with its own copy of the default weights."""
+    prefix = uuid.uuid4().hex
+    objects = stores.objects(prefix)
+    models = {family: objects.put("models", default_weights(family)) for family in FARM_FAMILIES}
+    row = FarmRow(name=clean_name(name, "a farm"), prefix=prefix, models=models)
+    session.add(row)
+    session.flush()
+    return row
+
+
+def embedded_farm(home: Path, name: str) -> Farm:
+    """Created on first use."""
+    name, stores = clean_name(name, "a farm"), embedded(home)
+    with stores.writing() as session:
+        return Farm(stores, find_farm(session, name) or found_farm(stores, session, name))

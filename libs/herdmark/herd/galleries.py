@@ -1,15 +1,18 @@
 """The gallery that the database implies, and its versions."""
 
+from contextlib import suppress
+
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from herdmark.arrays import Array
-from herdmark.errors import HerdmarkError
+from herdmark.errors import HerdmarkError, UnavailableError
 from herdmark.gallery.manifest import Manifest, save_chunk
 from herdmark.gallery.matching import Gallery
 from herdmark.herd import log
-from herdmark.herd.farm import Books
+from herdmark.herd.farm import Books, Farm
 from herdmark.stores.codecs import pack_array, unpack_array
+from herdmark.stores.shelf import Published
 from herdmark.stores.tables import Animal, Assignment, GalleryVersion, Reference, WithView
 from herdmark.vision.view import View
 
@@ -92,10 +95,11 @@ def new_version(books: Books, reason: str) -> GalleryVersion:
         row.tail = None
     if parent:
         parent.current = False
+    newest = select(func.max(GalleryVersion.number)).filter_by(farm_id=farm.id, modality=MODALITY)
     version = GalleryVersion(
         farm_id=farm.id,
         modality=MODALITY,
-        number=len(versions(books)) + 1,
+        number=(books.session.scalar(newest) or 0) + 1,
         parent=parent.number if parent else None,
         current=True,
         manifest=manifest.save(farm.objects),
@@ -103,6 +107,7 @@ def new_version(books: Books, reason: str) -> GalleryVersion:
         animals=len({row.animal_id for row in rows}),
         references=len(rows),
     )
+    books.after_commit.add(_publish_if_possible)
     return books.add(version)
 
 
@@ -119,7 +124,7 @@ def roll_back(books: Books, number: int | None = None) -> GalleryVersion:
     if target is None:
         raise HerdmarkError(f"{farm.name}: there is no gallery version {number}; see `herdmark gallery list`")
 
-    held = Manifest.load(farm.objects, target.manifest).references
+    held = farm.manifest(target.manifest).references
     # By whose they were when they arrived, because a merge since then may yet be undone.
     arrivals = (
         select(Assignment.reference_id, Assignment.after).join(Reference).where(Assignment.before.is_(None))
@@ -134,8 +139,30 @@ def roll_back(books: Books, number: int | None = None) -> GalleryVersion:
     leaving.current = False
     target.current = True
     books.gallery_changed()
+    books.after_commit.add(_publish_if_possible)
     return target
 
 
+def publish(farm: Farm) -> None:
+    """Brings the shelf in line with the database, which says what is current."""
+    with farm.reading() as books:
+        if _to_publish(books) == farm.shelf.current():
+            return
+    with farm.writing() as books:  # Under the lock, so that an older version never replaces a newer.
+        if version := _to_publish(books):
+            farm.shelf.publish(version)
+
+
+def _to_publish(books: Books) -> Published | None:
+    if (version := current(books)) is None:
+        return None
+    return Published(number=version.number, manifest=version.manifest, chunks=[*_chunks(books, version)])
+
+
+def _publish_if_possible(farm: Farm) -> None:
+    with suppress(UnavailableError):  # The version is safe at home, and housekeeping will publish it.
+        publish(farm)
+
+
 def _chunks(books: Books, version: GalleryVersion | None) -> dict[str, list[int]]:
-    return Manifest.load(books.farm.objects, version.manifest).chunks if version else {}
+    return books.farm.manifest(version.manifest).chunks if version else {}

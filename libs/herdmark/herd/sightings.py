@@ -36,16 +36,18 @@ def counted_streams(books: Books) -> list[Stream]:
     return list(books.session.scalars(counted.order_by(Stream.id)))
 
 
-def sightings_in(books: Books, stream: Stream, source: str | None = None) -> Iterator[Sighting]:
+def sightings_in(
+    books: Books, stream: Stream, source: str | None = None, frame_id: int | None = None
+) -> Iterator[Sighting]:
     """In order, a few in memory at a time. `source` is the file's name today, if it was renamed."""
     labels = log.labels(books)
     rows = books.session.execute(
         select(FrameRow, SightingRow, Track.number, Track.animal_id, Track.confidence)
         .join(SightingRow, SightingRow.frame_id == FrameRow.id)
         .join(Track, Track.id == SightingRow.track_id)
-        .where(FrameRow.stream_id == stream.id)
+        .where(FrameRow.id == frame_id if frame_id else FrameRow.stream_id == stream.id)
         .order_by(FrameRow.sequence, Track.number)
-        .execution_options(yield_per=200)
+        .execution_options(yield_per=None if frame_id else 200)
     )
     for frame, group in groupby(rows, lambda row: row[0]):
         together = list(group)

@@ -1,4 +1,4 @@
-"""Which files a farm has seen, so that none is counted twice."""
+"""Which files and camera runs a farm has seen, so that none is counted twice."""
 
 from datetime import datetime, timedelta
 
@@ -34,10 +34,37 @@ def open_stream(
     )
 
 
+def open_part(
+    books: Books,
+    content: str,
+    camera: str,
+    settings: str,
+    source: str,
+    started_at: datetime | None,
+    lane: str,
+) -> Stream:
+    readings = _readings(books, content, camera)
+    parts = [stream for stream in readings if stream.settings == settings]
+    return books.add(
+        Stream(
+            farm_id=books.farm.id,
+            content=content,
+            camera=camera,
+            settings=settings,
+            source=source,
+            still=False,
+            started_at=started_at,
+            counts=parts[0].counts if parts else not readings,
+            part=len(parts),
+            lane=lane,
+        )
+    )
+
+
 def make_count(books: Books, stream: Stream) -> None:
     """A complete reading takes the place of the file's others for that camera."""
     for reading in _readings(books, stream.content, stream.camera):
-        reading.counts = reading is stream
+        reading.counts = reading.settings == stream.settings
 
 
 def time_of(stream: Stream, offset_s: float) -> datetime:

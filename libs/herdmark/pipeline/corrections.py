@@ -7,7 +7,7 @@ from sqlalchemy import select
 from herdmark.herd import galleries, log, references
 from herdmark.herd.farm import Books
 from herdmark.pipeline import naming
-from herdmark.stores.tables import Assignment, Change, GalleryVersion, Reference, Track
+from herdmark.stores.tables import Assignment, Change, GalleryVersion, Track
 
 EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -33,11 +33,10 @@ def doubt(books: Books, animals: set[int], since: datetime = EVER) -> None:
     session = books.session
     given = select(Assignment.track_id).join(Change).where(Assignment.track_id == Track.id)
     voted = given.where(Change.kind == "vote", Change.at >= since).exists()
-    founded = given.where(Change.kind == "found").exists()
-    tracks = session.scalars(select(Track).where(Track.animal_id.in_(animals), voted, ~founded)).all()
+    tracks = session.scalars(
+        select(Track).where(Track.animal_id.in_(animals), voted, ~naming.is_founder())
+    ).all()
     for track in tracks:
-        log.release(books, track)
-        for reference in session.scalars(select(Reference).filter_by(track_id=track.id, active=True)).all():
-            log.vote(books, reference, None)
+        naming.withdraw(books, track)
     for track in tracks:
         naming.consider(books, track)

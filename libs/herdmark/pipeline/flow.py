@@ -20,19 +20,30 @@ from herdmark.vision.tracking import TrackState
 def record(farm: Farm, stream_id: int, moment: Moment, detections: Detections) -> None:
     with farm.writing() as books:
         stream = books.session.get_one(Stream, stream_id)
-        if moment.sequence <= stream.position:
-            return
-        stream.position = moment.sequence
-        frame = books.add(FrameRow(stream_id=stream.id, **asdict(moment)))
-        present = following.follow(books, stream, detections, moment.offset_s)
-        for track in present:
-            state = TrackState(**track.state)
-            box = dict(zip(("x1", "y1", "x2", "y2"), map(round, state.box), strict=True))
-            books.add(SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view)))
-            if track.vote_due:
-                naming.consider(books, track)
-            _note_seen(books, stream, track)
-        following.miss_the_absent(books, stream, present, moment.offset_s)
+        if moment.sequence > stream.position:
+            store(books, stream, moment, detections)
+
+
+def store(
+    books: Books, stream: Stream, moment: Moment, detections: Detections
+) -> tuple[FrameRow, dict[int, Track]]:
+    """Returns the frame, and the track of each detection that has one."""
+    stream.position = moment.sequence
+    frame = books.add(FrameRow(stream_id=stream.id, **asdict(moment)))
+    present = following.follow(books, stream, detections, moment.offset_s)
+    if stream.lane and stream.started_at:
+        for track in present.values():
+            track.last_seen = stream.started_at.timestamp() + moment.offset_s
+            track.first_seen = track.first_seen or track.last_seen
+    for track in present.values():
+        state = TrackState(**track.state)
+        box = dict(zip(("x1", "y1", "x2", "y2"), map(round, state.box), strict=True))
+        books.add(SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view)))
+        if track.vote_due:
+            naming.consider(books, track)
+        _note_seen(books, stream, track)
+    following.miss_the_absent(books, stream, list(present.values()), moment.offset_s)
+    return frame, present
 
 
 def finish(farm: Farm, stream_id: int, damage: str | None) -> None:

@@ -25,8 +25,8 @@ def open_tracks(books: Books, stream: Stream) -> list[Track]:
     return list(books.session.scalars(tracks))
 
 
-def follow(books: Books, stream: Stream, detections: Detections, offset_s: float) -> list[Track]:
-    """The tracks in this frame, carried on or new, each with its state brought up to date."""
+def follow(books: Books, stream: Stream, detections: Detections, offset_s: float) -> dict[int, Track]:
+    """The detections' tracks, carried on or new, each with its state brought up to date."""
     embeddings, postures = detections.embeddings, detections.postures
     assert embeddings is not None, "the embedding stage comes first"
     assert postures is not None, "the pose stage comes first"
@@ -34,7 +34,7 @@ def follow(books: Books, stream: Stream, detections: Detections, offset_s: float
     states = [TrackState(**track.state) for track in waiting]
     alike = np.array([_resemblance(embeddings, *pair) for pair in zip(waiting, states, strict=True)])
     owners = associate(states, detections.boxes, alike, offset_s)
-    present = []
+    present = {}
     for index, clear in enumerate(looks.are_clear(detections)):
         cutout, score = detections.cutouts[index], detections.scores[index]
         seen = (detections.boxes[index], embeddings[index], postures[index], offset_s)
@@ -51,8 +51,8 @@ def follow(books: Books, stream: Stream, detections: Detections, offset_s: float
         _keep_if_best(track, cutout, float(score * (1 - detections.hidden[index])))
         if clear:
             looks.remember(track, cutout, embeddings[index], state.posture.view, books.farm.calibration)
-        present.append(track)
-    _note_encounters(books, present)
+        present[index] = track
+    _note_encounters(books, list(present.values()))
     return present
 
 

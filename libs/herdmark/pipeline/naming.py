@@ -1,17 +1,17 @@
 """How a track comes by a name, and what the herd learns from it."""
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import Exists, select
 
 from herdmark.arrays import Array
 from herdmark.gallery.calibration import NAMING_CONFIDENCE, confidences
 from herdmark.gallery.matching import Gallery
 from herdmark.gallery.similarity import cosine
-from herdmark.herd import animals, galleries, log, references
+from herdmark.herd import animals, cameras, galleries, log, references
 from herdmark.herd.farm import Books
 from herdmark.pipeline import looks
 from herdmark.stores.codecs import unpack_array
-from herdmark.stores.tables import Encounter, Track
+from herdmark.stores.tables import Assignment, Change, Encounter, Reference, Track
 from herdmark.vision.view import View
 
 VOTERS = 3
@@ -56,6 +56,41 @@ def contradicts(books: Books, track: Track, embedding: Array, view: View) -> boo
     return not animals.may_be_one(books, labels[track.animal_id], labels[other])
 
 
+def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
+    """Of two tracks that prove to bear one name in two places at once, the weaker votes again without it."""
+    named = [track.id for track in tracks if track.animal_id]
+    doubled = cameras.at_once().where(Track.id.in_(named), cameras.Elsewhere.animal_id == Track.animal_id)
+
+    def claim(track: Track) -> tuple[bool, float, int]:
+        return (
+            bool(books.session.scalar(select(is_founder()).where(Track.id == track.id))),
+            track.evidence,
+            -track.id,
+        )
+
+    for one, other in books.session.execute(doubled).all():
+        if one.animal_id and one.animal_id == other.animal_id:
+            weaker = min(one, other, key=claim)
+            withdraw(books, weaker)
+            _decide(books, weaker, *_vote(books, weaker), yielding=True)
+
+
+def is_founder() -> Exists:
+    return (
+        select(Assignment.id)
+        .join(Change)
+        .where(Assignment.track_id == Track.id, Change.kind == "found")
+        .exists()
+    )
+
+
+def withdraw(books: Books, track: Track) -> None:
+    """Takes back the track's name, and what it taught under it."""
+    log.release(books, track)
+    for reference in books.session.scalars(select(Reference).filter_by(track_id=track.id, active=True)).all():
+        log.vote(books, reference, None)
+
+
 def pooled(evidence: list[Array]) -> Array:
     """Of several looks at one animal, the mean of the best. They are too alike for a sum."""
     best: Array = np.sort(evidence, axis=0)[-VOTERS:].mean(0)
@@ -75,16 +110,22 @@ def _vote(books: Books, track: Track) -> tuple[Gallery, Array]:
 
 
 def _rivals(books: Books, track: Track, candidates: Array) -> list[Track]:
-    """Tracks that shared a frame with this one, and hold one of the candidates' names."""
+    """Tracks that are other animals than this one, and hold one of the candidates' names."""
     met = select(Track).join(Encounter, Encounter.other_id == Track.id).where(Encounter.track_id == track.id)
-    return list(books.session.scalars(met.where(Track.animal_id.in_(candidates.tolist()))))
+    rivals = list(books.session.scalars(met.where(Track.animal_id.in_(candidates.tolist()))))
+    if track.first_seen is None:
+        return rivals
+    apart = cameras.at_once().where(
+        Track.id == track.id, cameras.Elsewhere.animal_id.in_(candidates.tolist())
+    )
+    return rivals + [other for _, other in books.session.execute(apart)]
 
 
-def _decide(books: Books, track: Track, gallery: Gallery, evidence: Array) -> None:
+def _decide(books: Books, track: Track, gallery: Gallery, evidence: Array, yielding: bool = False) -> None:
     rivals = _rivals(books, track, gallery.herd[evidence > CONCEIVABLE])
     taken = np.zeros(len(evidence), bool)
     for rival in rivals:
-        taken |= (gallery.herd == rival.animal_id) & (rival.teaches | (evidence <= rival.evidence))
+        taken |= (gallery.herd == rival.animal_id) & (yielding | rival.teaches | (evidence <= rival.evidence))
     chances = confidences_without(evidence, taken)
     confidence, nobody = float(chances.max(initial=0)), float(1 - chances.sum())
     if confidence < NAMING_CONFIDENCE:

@@ -54,7 +54,7 @@ class Photographs:
     def _prominent(self, picture: Picture) -> Array:
         """The boxes of the large and central animals; none for a close crop."""
         side = int(np.clip(np.sqrt(picture.shape[0] * picture.shape[1]), 224, DETECTOR_SIDE * 0.75))
-        boxes, scores = self._teacher.boxes(picture, side)
+        [(boxes, scores)] = self._teacher.boxes([picture], side)
         if not (scores >= MIN_SCORE).any() or areas(boxes).max() > CLOSE_CROP:
             return boxes[:0]
         boxes = boxes[scores >= MIN_SCORE]

@@ -1,4 +1,8 @@
-"""Opening the embedded database, at the newest schema."""
+"""Opening the database, at the newest schema.
+
+In both forms, transactions of `engine.execution_options(writing=True)` may write, and the others see one
+unchanging state and never wait.
+"""
 
 import sqlite3
 from pathlib import Path
@@ -7,26 +11,55 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import InterfaceError, OperationalError
 
-from herdmark.errors import HerdmarkError
+from herdmark.errors import HerdmarkError, UnavailableError
 
 WRITER_WAIT_S = 120
+MIGRATION_LOCK = int.from_bytes(b"herdmark")
 
 
-def open_database(path: Path) -> Engine:
-    """Transactions of `engine.execution_options(writing=True)` take turns; readers never wait."""
+def open_sqlite(path: Path) -> Engine:
     engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": WRITER_WAIT_S})
-    event.listen(engine, "connect", _configure)
-    event.listen(engine, "begin", _begin)
-    event.listen(engine, "handle_error", _explain)
+    event.listen(engine, "connect", _configure_sqlite)
+    event.listen(engine, "begin", _begin_sqlite)
+    event.listen(engine, "handle_error", _explain_sqlite)
     # SQLite will not wait for its turn to switch a new file to write-ahead logging.
-    with FileLock(path.with_suffix(".lock")), engine.execution_options(writing=True).begin() as connection:
-        try:
-            command.upgrade(migrations(connection), "head")
-        except CommandError:
-            raise HerdmarkError(f"{path}: written by a newer herdmark; upgrade this one to open it") from None
+    with FileLock(path.with_suffix(".lock")), engine.execution_options(writing=True).connect() as connection:
+        # SQLite alters a table by copying it, which the rows that point at it would forbid.
+        connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
+        with connection.begin():
+            _upgrade(connection, str(path))
+    engine.dispose()
+    return engine
+
+
+def open_postgres(url: str, writer_wait_s: int = WRITER_WAIT_S) -> Engine:
+    address = make_url(url).set(drivername="postgresql+psycopg")
+    options = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+    engine = create_engine(address, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+    where = f"PostgreSQL at {address.host}:{address.port or 5432}"
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.exec_driver_sql(
+            f"SET LOCAL lock_timeout = '{writer_wait_s}s'"
+            if connection.get_execution_options().get("writing")
+            else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        )
+
+    @event.listens_for(engine, "handle_error")
+    def explain(context: ExceptionContext) -> None:
+        if not context.is_pre_ping and isinstance(
+            context.sqlalchemy_exception, OperationalError | InterfaceError
+        ):
+            raise UnavailableError(f"{where}: {str(context.original_exception).splitlines()[0]}")
+
+    with engine.execution_options(writing=True).begin() as connection:
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
+        _upgrade(connection, where)
     return engine
 
 
@@ -36,20 +69,27 @@ def migrations(connection: Connection) -> Config:
     return config
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
+def _upgrade(connection: Connection, where: str) -> None:
+    try:
+        command.upgrade(migrations(connection), "head")
+    except CommandError:
+        raise HerdmarkError(f"{where}: written by a newer herdmark; upgrade this one to open it") from None
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # The driver would begin only at the first write, after the reads.
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA foreign_keys = ON")
 
 
-def _explain(context: ExceptionContext) -> None:
+def _explain_sqlite(context: ExceptionContext) -> None:
     """A full disk, a damaged file or a lock that is never given up is for the user to mend."""
     error = context.original_exception
     if context.engine and type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
         raise HerdmarkError(f"{context.engine.url.database}: {error}")
 
 
-def _begin(connection: Connection) -> None:
+def _begin_sqlite(connection: Connection) -> None:
     connection.exec_driver_sql(
         "BEGIN IMMEDIATE" if connection.get_execution_options().get("writing") else "BEGIN"
     )

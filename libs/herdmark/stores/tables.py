@@ -5,16 +5,20 @@ from typing import Any, ClassVar
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     DateTime,
     Dialect,
     ForeignKey,
     Index,
+    Integer,
     MetaData,
     TypeDecorator,
     UniqueConstraint,
     text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+Whole = BigInteger().with_variant(Integer(), "sqlite")  # 64 bits in both
 
 
 def now() -> datetime:
@@ -41,7 +45,7 @@ class Row(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map: ClassVar = {datetime: UtcTime, dict[str, Any]: JSON(none_as_null=True)}
+    type_annotation_map: ClassVar = {datetime: UtcTime, dict[str, Any]: JSON(none_as_null=True), int: Whole}
 
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-2)
 
@@ -63,6 +67,29 @@ class FarmRow(Row):
     models: Mapped[dict[str, Any]]  # family → key of the farm's own copy of the weights
     revision: Mapped[int] = mapped_column(default=0)  # rises whenever matching would see something else
     provisionals: Mapped[int] = mapped_column(default=0)  # how many provisional names were given out
+    slug: Mapped[str | None] = mapped_column(
+        unique=True
+    )  # its id on the platform, in the names of its topics
+    time_zone: Mapped[str | None]
+    # "joining" until it has its topics, then "open". Once "moved" or "removed", this row is all that is left.
+    state: Mapped[str] = mapped_column(server_default="open")
+    crop_bytes: Mapped[int] = mapped_column(server_default="0")
+
+
+class Camera(OfFarm, Row):
+    __tablename__ = "cameras"
+    __table_args__ = (UniqueConstraint("farm_id", "name"),)
+    name: Mapped[str]
+    last_frame: Mapped[datetime | None]  # its capture time
+
+
+class Apart(OfFarm, Row):
+    """Two cameras that do not overlap. Stored both ways round."""
+
+    __tablename__ = "cameras_apart"
+    __table_args__ = (UniqueConstraint("farm_id", "camera", "other"),)
+    camera: Mapped[str]
+    other: Mapped[str]
 
 
 class Animal(OfFarm, Row):
@@ -84,8 +111,8 @@ class Label(OfFarm, Row):
     provisional: Mapped[bool]
     since: Mapped[datetime] = mapped_column(default=now)
     until: Mapped[datetime | None]
-    begun_by: Mapped[int] = mapped_column(ForeignKey("changes.id"))
-    ended_by: Mapped[int | None] = mapped_column(ForeignKey("changes.id"))
+    begun_by: Mapped[int] = mapped_column(ForeignKey("changes.id"), index=True)
+    ended_by: Mapped[int | None] = mapped_column(ForeignKey("changes.id"), index=True)
 
 
 class Change(OfFarm, Row):
@@ -105,17 +132,20 @@ class Assignment(Row):
     __tablename__ = "assignments"
     change_id: Mapped[int] = mapped_column(ForeignKey("changes.id"), index=True)
     track_id: Mapped[int | None] = mapped_column(ForeignKey("tracks.id"), index=True)
-    reference_id: Mapped[int | None] = mapped_column(ForeignKey("gallery_references.id"))
+    reference_id: Mapped[int | None] = mapped_column(ForeignKey("gallery_references.id"), index=True)
     before: Mapped[int | None] = mapped_column(ForeignKey("animals.id"), index=True)
-    after: Mapped[int | None] = mapped_column(ForeignKey("animals.id"))
+    after: Mapped[int | None] = mapped_column(ForeignKey("animals.id"), index=True)
 
 
 class Stream(OfFarm, Row):
-    """One reading of a file. Of its readings for one camera, only one counts."""
+    """Frames in order, with tracks of their own: a reading of a file, or a part of what an edge box sent.
+
+    Of a file's readings for one camera, only those under one set of settings count.
+    """
 
     __tablename__ = "streams"
-    __table_args__ = (UniqueConstraint("farm_id", "content", "camera", "settings"),)
-    content: Mapped[str]  # SHA-256 of the file
+    __table_args__ = (UniqueConstraint("farm_id", "content", "camera", "settings", "part"),)
+    content: Mapped[str]  # SHA-256 of the file, or the id of a camera's run
     camera: Mapped[str]
     settings: Mapped[str]
     source: Mapped[str]
@@ -126,6 +156,9 @@ class Stream(OfFarm, Row):
     position: Mapped[int] = mapped_column(default=-1)  # the last sequence number stored
     damage: Mapped[str | None]
     finished_revision: Mapped[int | None]  # the farm's revision when its tracks last voted
+    part: Mapped[int] = mapped_column(server_default="0")
+    lane: Mapped[str | None]  # the topic that it came by: frames or backlog
+    close_after: Mapped[datetime | None] = mapped_column(index=True)  # unless more arrives
 
 
 class FrameRow(Row):
@@ -134,12 +167,28 @@ class FrameRow(Row):
     stream_id: Mapped[int] = mapped_column(ForeignKey("streams.id"))
     sequence: Mapped[int]
     offset_s: Mapped[float]
-    duration_s: Mapped[float]
+    duration_s: Mapped[float]  # the time that its sightings stand for
+    kind: Mapped[str] = mapped_column(server_default="picture")  # or, with no sightings, unchanged or skipped
+
+
+class Gap(OfFarm, Row):
+    __tablename__ = "gaps"
+    __table_args__ = (UniqueConstraint("farm_id", "key"),)
+    key: Mapped[str]
+    camera: Mapped[str | None]
+    cause: Mapped[str]
+    start: Mapped[datetime | None]
+    end: Mapped[datetime | None]
+    frames: Mapped[int]  # that were taken and lost
 
 
 class Track(Row):
     __tablename__ = "tracks"
-    __table_args__ = (UniqueConstraint("stream_id", "number"), Index("ix_tracks_open", "stream_id", "open"))
+    __table_args__ = (
+        UniqueConstraint("stream_id", "number"),
+        Index("ix_tracks_open", "stream_id", "open"),
+        Index("ix_tracks_when", "animal_id", "last_seen"),
+    )
     stream_id: Mapped[int] = mapped_column(ForeignKey("streams.id"))
     number: Mapped[int]
     model: Mapped[str]
@@ -154,6 +203,9 @@ class Track(Row):
     patterned_frames: Mapped[int] = mapped_column(default=0)
     portrait: Mapped[bytes] = mapped_column(deferred=True)  # JPEG
     portrait_quality: Mapped[float]
+    # Seconds since 1970, which both databases can subtract. Only for what an edge box sent.
+    first_seen: Mapped[float | None]
+    last_seen: Mapped[float | None]
     looks: Mapped[list["Look"]] = relationship(cascade="all, delete-orphan", order_by="Look.id")
 
 
@@ -173,7 +225,7 @@ class Encounter(Row):
     __tablename__ = "encounters"
     __table_args__ = (UniqueConstraint("track_id", "other_id"),)
     track_id: Mapped[int] = mapped_column(ForeignKey("tracks.id"))
-    other_id: Mapped[int] = mapped_column(ForeignKey("tracks.id"))
+    other_id: Mapped[int] = mapped_column(ForeignKey("tracks.id"), index=True)
 
 
 class SightingRow(WithView, Row):
@@ -185,6 +237,24 @@ class SightingRow(WithView, Row):
     y1: Mapped[int]
     x2: Mapped[int]
     y2: Mapped[int]
+
+
+class Event(OfFarm, Row):
+    """A sighting that is yet to be announced."""
+
+    __tablename__ = "events"
+    camera: Mapped[str]
+    body: Mapped[str]
+
+
+class Crop(OfFarm, WithView, Row):
+    __tablename__ = "crops"
+    __table_args__ = (UniqueConstraint("farm_id", "cutout"), Index("ix_crops_oldest", "farm_id", "id"))
+    frame_id: Mapped[int] = mapped_column(ForeignKey("frames.id"), index=True)
+    track_id: Mapped[int] = mapped_column(ForeignKey("tracks.id"), index=True)
+    cutout: Mapped[str]  # key of a PNG whose alpha is the mask
+    size: Mapped[int]
+    stored_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Reference(OfFarm, WithView, Row):

@@ -16,16 +16,18 @@ from herdmark.training.loop import fit
 from herdmark.training.outline_lesson import OutlineLesson
 from herdmark.training.posture_lesson import PostureLesson
 from herdmark.training.recipe import Recipe
+from herdmark.training.sketch_lesson import SketchLesson
 from herdmark.vision.backbone import BACKBONE, MEAN, STD
 from herdmark.vision.view import View
 from herdmark.weights import Card
 from herdmark.weights.networks import pack
 
-SimulatedLesson = CoatLesson | PostureLesson | OutlineLesson
+SimulatedLesson = CoatLesson | PostureLesson | OutlineLesson | SketchLesson
 LESSONS: dict[str, type[SimulatedLesson]] = {
     "coat": CoatLesson,
     "posture": PostureLesson,
     "outline": OutlineLesson,
+    "sketch": SketchLesson,
 }
 HERDS, HERD, STRANGERS, REFERENCES, QUERIES = 12, 24, 12, 5, 2
 

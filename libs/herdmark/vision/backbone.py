@@ -23,7 +23,17 @@ def resnet_stages(stages: int, pretrained: bool) -> nn.Sequential:
     return nn.Sequential(frozen, *(resnet.get_submodule(f"layer{n}") for n in range(2, stages + 1)))
 
 
-def as_batch(pictures: Sequence[Picture]) -> Tensor:
-    """Pictures of one size, normalised, as n × 3 × height × width."""
+def dilated_block(channels: int, dilation: int) -> list[nn.Module]:
+    convolution = nn.Conv2d(channels, 64, 3, padding=dilation, dilation=dilation, bias=False)
+    return [convolution, nn.BatchNorm2d(64), nn.ReLU()]
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def as_batch(pictures: Sequence[Picture], network: nn.Module | None = None) -> Tensor:
+    """Pictures of one size, normalised, as n × 3 × height × width, on the network's device."""
     scaled = torch.from_numpy(np.stack(pictures)).float() / 255
-    return ((scaled - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2)
+    batch = ((scaled - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2)
+    return batch if network is None else batch.to(next(network.parameters()).device)

@@ -10,7 +10,7 @@ from scipy import ndimage
 from torch import Tensor, nn
 
 from herdmark.arrays import Mask, Picture
-from herdmark.vision.backbone import as_batch, resnet_stages
+from herdmark.vision.backbone import as_batch, dilated_block, resnet_stages
 from herdmark.vision.cutout import Cutout, box_of, largest_piece, resized
 
 SIZE = 64
@@ -25,7 +25,7 @@ class OutlineNetwork(nn.Module):
         super().__init__()
         self.trunk = resnet_stages(2, pretrained)
         self.head = nn.Sequential(
-            *_block(128, dilation=2), *_block(64, dilation=3), *_block(64, dilation=1),
+            *dilated_block(128, 2), *dilated_block(64, 3), *dilated_block(64, 1),
             nn.Conv2d(64, 16, 1), nn.PixelShuffle(4),
         )  # fmt: skip
 
@@ -54,8 +54,3 @@ class OutlineNetwork(nn.Module):
             picture = picture[max(0, top - dy) : bottom + dy, max(0, left - dx) : right + dx]
             mask = self.trace(picture)
         return Cutout.around(picture, mask)
-
-
-def _block(channels: int, dilation: int) -> list[nn.Module]:
-    convolution = nn.Conv2d(channels, 64, 3, padding=dilation, dilation=dilation, bias=False)
-    return [convolution, nn.BatchNorm2d(64), nn.ReLU()]

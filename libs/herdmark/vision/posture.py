@@ -37,9 +37,9 @@ class PostureNetwork(nn.Module):
         """The mean of her picture's reading and its mirror image's: where they differ, we are unsure."""
         if not cutouts:
             return []
-        batch = as_batch([silhouette(cutout) for cutout in cutouts])
-        behaviours, directions = (logits.softmax(1).numpy() for logits in self(batch))
-        swapped, mirrored = (logits.softmax(1).numpy() for logits in self(batch.flip(3)))
+        batch = as_batch([silhouette(cutout) for cutout in cutouts], self)
+        behaviours, directions = (logits.softmax(1).cpu().numpy() for logits in self(batch))
+        swapped, mirrored = (logits.softmax(1).cpu().numpy() for logits in self(batch.flip(3)))
         behaviours = (behaviours + swapped[:, [0, 2, 1]]) / 2
         directions = (directions + mirrored[:, (180 - DIRECTIONS) % 360 // 15]) / 2
         return [Posture(*pair) for pair in zip(behaviours, directions, strict=True)]

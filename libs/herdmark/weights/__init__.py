@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
 
-Family = Literal["coat", "posture", "outline"]
+Family = Literal["coat", "posture", "outline", "sketch"]
+FARM_FAMILIES: tuple[Family, ...] = ("coat", "posture", "outline")  # that every farm starts with
 
 
 class Card(BaseModel):

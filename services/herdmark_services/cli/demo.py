@@ -16,7 +16,7 @@ def demo(
 ) -> None:
     """Film a simulated pen twice, and see whether the cows are known again."""
     from herdmark.evaluation.against_truth import paired, recognition
-    from herdmark.herd.farm import Farm
+    from herdmark.herd.farm import embedded_farm
     from herdmark.herd.sightings import Sighting
     from herdmark.pipeline.identify import Options, sources_in
     from herdmark.pipeline.local import LocalStages
@@ -27,7 +27,7 @@ def demo(
     out.mkdir(parents=True, exist_ok=True)
     pairs = []
     with tempfile.TemporaryDirectory() as home:  # Every demo starts from a farm that knows nobody.
-        farm = Farm(Path(home), "Simulated demo farm")
+        farm = embedded_farm(Path(home), "Simulated demo farm")
         stages = LocalStages(teacher.find, farm.weights)
         for name, clip in zip(("first", "second"), clips, strict=True):
             notes.print(f"\nRendering the {name} clip: {len(clip.cows)} simulated cows for {clip.seconds} s.")

@@ -20,7 +20,10 @@ def list_versions(farm: FarmName, as_json: AsJson = False) -> None:
             for v in galleries.versions(books)
         ]
     print_records(
-        ("version", "current", "modality", "animals", "references", "created", "reason"), rows, as_json
+        ("version", "current", "modality", "animals", "references", "created", "reason"),
+        rows,
+        as_json,
+        books.farm.zone,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.cli.terminal import AsJson, FarmName, open_farm, print_records, print_table
+from herdmark_services.cli.terminal import AsJson, FarmName, agreed, open_farm, print_records, print_table
 
 app = typer.Typer(help="The farm's animals, and the log of changes to them.", no_args_is_help=True)
 
@@ -22,7 +22,7 @@ def name(
 ) -> None:
     """Give an animal her farm number. Her history follows her."""
     from herdmark.herd import animals, log
-    from herdmark.herd.names import clean_name
+    from herdmark.names import clean_name
 
     opened, new = open_farm(farm), clean_name(new, "an animal")
     with opened.writing() as books:
@@ -35,17 +35,12 @@ def name(
         together = animals.seen_together(books, label.animal_id, holder.animal_id)
     # The question is asked between transactions, so that a person who dithers holds nobody up.
     warning = " They were seen in the same frame, so they seem to be two animals." * together
-    if not yes and not _agreed(f"{new} is another animal's name.{warning} Merge {old} into her?"):
+    if not yes and not agreed(f"{new} is another animal's name.{warning} Merge {old} into her?"):
         raise HerdmarkError(f"{new} is in use, and nothing was changed. To merge {old} into her, add --yes")
     with opened.writing() as books:
         animals.merge(books, animals.called(books, old), animals.called(books, new), "person")
         change = log.changes(books)[-1].id
     print(f"{old} was merged into {new}. `herdmark herd undo {change}` parts them again.")
-
-
-def _agreed(question: str) -> bool:
-    print(question, "[y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def sightings(farm: FarmName, as_json: AsJson = False) -> None:
@@ -75,7 +70,9 @@ def list_animals(farm: FarmName, as_json: AsJson = False) -> None:
         rows = [
             (label.name, label.provisional, references[a.id], a.last_seen, a.retired) for label, a in herd
         ]
-    print_records(("animal", "provisional", "references", "last_seen", "retired"), rows, as_json)
+    print_records(
+        ("animal", "provisional", "references", "last_seen", "retired"), rows, as_json, books.farm.zone
+    )
 
 
 @app.command("log")
@@ -85,7 +82,7 @@ def show_log(farm: FarmName, as_json: AsJson = False) -> None:
 
     with open_farm(farm).reading() as books:
         rows = [(c.id, c.at, c.origin, c.summary, c.undone_at is not None) for c in log.changes(books)]
-    print_records(("change", "time", "by", "what", "undone"), rows, as_json)
+    print_records(("change", "time", "by", "what", "undone"), rows, as_json, books.farm.zone)
 
 
 @app.command()

@@ -37,7 +37,7 @@ def identify(
 ) -> None:
     """Find, follow and name the animals in videos or pictures."""
     from herdmark.frames.pen_mask import PenMask
-    from herdmark.herd.names import clean_name
+    from herdmark.names import clean_name
     from herdmark.pipeline.identify import Options, sources_in
 
     if not MIN_FPS <= fps <= MAX_FPS:

@@ -28,7 +28,7 @@ def enroll(
 ) -> None:
     """Teach the farm its animals from photographs."""
     from herdmark.frames.files import pictures_by_animal
-    from herdmark.herd.names import clean_name
+    from herdmark.names import clean_name
 
     pictures = [
         (clean_name(name, "an animal"), path)

@@ -1,7 +1,8 @@
 """What the commands share: options, the farm, and the two output streams."""
 
+import sys
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,8 @@ from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
+
+from herdmark.errors import HerdmarkError
 
 if TYPE_CHECKING:
     from herdmark.herd.farm import Farm
@@ -23,14 +26,40 @@ notes = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wr
 
 
 def open_farm(name: str) -> "Farm":
-    from herdmark.herd.farm import Farm
-    from herdmark_services.common.settings import Settings
+    from herdmark.herd.farm import Farm, embedded_farm
+    from herdmark_services.common.farms import locate
+    from herdmark_services.common.settings import load_settings
 
-    home = Settings().home
-    farm = Farm(home, name)
-    if farm.is_new:
-        notes.print(f"Created the farm {farm.name} in {home}.")
+    settings = load_settings()
+    stores, row = locate(settings, name)
+    if row:
+        return Farm(stores, row)
+    farm = embedded_farm(settings.home, name)
+    notes.print(f"Created the farm {farm.name} in {settings.home}.")
     return farm
+
+
+def existing_farm(name: str) -> "Farm":
+    from herdmark.herd.farm import Farm
+    from herdmark_services.common.farms import locate
+    from herdmark_services.common.settings import load_settings
+
+    stores, row = locate(load_settings(), name)
+    if row is None:
+        raise HerdmarkError(f"{name}: there is no such farm; see `herdmark farm list`")
+    return Farm(stores, row)
+
+
+def platform_farm(name: str) -> "Farm":
+    farm = existing_farm(name)
+    if farm.slug is None:
+        raise HerdmarkError(f"{name}: the farm is embedded; `herdmark farm add` moves it to the platform")
+    return farm
+
+
+def agreed(question: str) -> bool:
+    print(question, "[y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def progress() -> Progress:
@@ -53,17 +82,22 @@ def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> No
     results.print(table)
 
 
-def print_records(keys: tuple[str, ...], rows: Iterable[Iterable[object]], as_json: bool) -> None:
+def print_records(
+    keys: tuple[str, ...], rows: Iterable[Iterable[object]], as_json: bool, zone: tzinfo | None = None
+) -> None:
     if as_json:
         for row in rows:
             print(to_json(dict(zip(keys, row, strict=True))).decode())
     else:
         print_table(
-            (key.replace("_", " ").capitalize() for key in keys), (map(_readable, row) for row in rows)
+            (key.replace("_", " ").capitalize() for key in keys),
+            ([_readable(cell, zone) for cell in row] for row in rows),
         )
 
 
-def _readable(cell: object) -> object:
+def _readable(cell: object, zone: tzinfo | None) -> object:
+    if isinstance(cell, list):
+        return ", ".join(cell)
     if isinstance(cell, datetime):
-        return f"{cell.astimezone():%Y-%m-%d %H:%M}"
+        return f"{cell.astimezone(zone):%Y-%m-%d %H:%M}"
     return "yes" * cell if isinstance(cell, bool) else cell

@@ -1,17 +1,114 @@
-from pathlib import Path
+"""Settings: from HERDMARK_* in the environment, and failing that from what `herdmark up` saved."""
 
-from pydantic import field_validator
+from enum import IntEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from herdmark.errors import HerdmarkError
 
-class Settings(BaseSettings):
-    """Read from HERDMARK_* in the environment."""
+FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Secret = Annotated[str, Field(repr=False)]
+HOUR_S, DAY_S = 3600, 86400
 
+
+class Port(IntEnum):
+    """Counted from `first_port`."""
+
+    KAFKA = 0
+    KAFKA_FARMS = 1
+    KAFKA_CONTROLLER = 2
+    MINIO = 3
+    REDIS = 4
+    POSTGRES = 5
+    MODELS = 6
+    SERVE = 7
+    INGEST = 8
+    JOBS = 9
+
+
+class Settings(BaseModel):
+    home: FullPath = Path.home() / ".herdmark"
+    programs: FullPath = Path.home() / ".cache/herdmark"
+    first_port: int = Field(24600, ge=1024, le=65000)
+    listen: str = "127.0.0.1"  # for the services' metrics and health
+
+    kafka_servers: str = ""
+    kafka_farm_servers: str = ""  # as farms reach them, if that differs
+    kafka_user: str = ""
+    kafka_password: Secret = ""
+    kafka_ca: FullPath | None = None
+    database_url: Secret = Field("", pattern=r"^(postgres(ql)?(\+\w+)?://.+)?$")
+    redis_url: Secret = Field("", pattern=r"^((rediss?|unix)://.+)?$")
+    s3_url: str = Field("", pattern=r"^(https?://[^/@]+/?)?$")
+    s3_bucket: str = Field("herdmark", pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")
+    s3_access_key: str = ""
+    s3_secret_key: Secret = ""
+    serve_url: str = Field("", pattern=r"^(https?://[^@]+)?$")
+    serve_token: Secret = ""
+
+    partitions: PositiveInt = 4
+    farm_quota_mbit: PositiveFloat = 50
+    live_lag_s: PositiveFloat = 10
+    frame_retention_hours: PositiveFloat = 72
+    sighting_retention_days: PositiveFloat = 7
+    dead_letter_retention_days: PositiveFloat = 14
+    crop_retention_days: PositiveFloat = 90
+    crop_quota_mb: int = Field(5000, ge=0)
+    seal_every_s: PositiveFloat = 900
+
+    @property
+    def platform(self) -> Path:
+        return self.home / "platform"
+
+    def port(self, of: Port) -> int:
+        return self.first_port + of
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if not getattr(self, name):
+                raise HerdmarkError(
+                    f"this needs the platform: run `herdmark up`, or set HERDMARK_{name.upper()}"
+                )
+
+
+class Saved(BaseModel):
+    """platform/settings.json"""
+
+    format: Literal[1] = 1
+    secrets: dict[str, str] = {}
+    local: dict[str, Any] = {}  # that point at the servers which `herdmark up` runs
+    given: dict[str, Any] = {}  # by the operator
+
+    @staticmethod
+    def path(home: Path) -> Path:
+        return home / "platform/settings.json"
+
+    @classmethod
+    def read(cls, home: Path) -> "Saved":
+        path = cls.path(home)
+        try:
+            return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
+        except ValidationError:
+            raise HerdmarkError(f"{path}: damaged, or written by a newer herdmark") from None
+
+
+class _Environment(BaseSettings, Settings):
     model_config = SettingsConfigDict(env_prefix="HERDMARK_", env_ignore_empty=True)
 
-    home: Path = Path.home() / ".herdmark"
 
-    @field_validator("home")
-    @classmethod
-    def _absolute(cls, home: Path) -> Path:
-        return home.expanduser().absolute()
+def from_environment() -> dict[str, Any]:
+    try:
+        return _Environment().model_dump(mode="json", exclude_unset=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise HerdmarkError(f"HERDMARK_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None
+
+
+def load_settings(given: dict[str, Any] | None = None) -> Settings:
+    """`given` takes the place of the environment."""
+    given = from_environment() if given is None else given
+    saved = Saved.read(Settings(**given).home)
+    return Settings(**(saved.local | saved.given | given))

@@ -6,24 +6,26 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
 
 def upgrade() -> None:
     op.create_table(
         "farms",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("prefix", sa.String(), nullable=False),
         sa.Column("models", sa.JSON(none_as_null=True), nullable=False),
-        sa.Column("revision", sa.Integer(), nullable=False),
-        sa.Column("provisionals", sa.Integer(), nullable=False),
+        sa.Column("revision", WHOLE, nullable=False),
+        sa.Column("provisionals", WHOLE, nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_farms")),
         sa.UniqueConstraint("name", name=op.f("uq_farms_name")),
         sa.UniqueConstraint("prefix", name=op.f("uq_farms_prefix")),
     )
     op.create_table(
         "animals",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("farm_id", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("farm_id", WHOLE, nullable=False),
         sa.Column("last_seen", sa.DateTime(), nullable=True),
         sa.Column("retired", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["farm_id"], ["farms.id"], name=op.f("fk_animals_farm_id")),
@@ -32,8 +34,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_animals_farm_id"), "animals", ["farm_id"], unique=False)
     op.create_table(
         "changes",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("farm_id", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("farm_id", WHOLE, nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("origin", sa.String(), nullable=False),
         sa.Column("summary", sa.String(), nullable=False),
@@ -45,16 +47,16 @@ def upgrade() -> None:
     op.create_index(op.f("ix_changes_farm_id"), "changes", ["farm_id"], unique=False)
     op.create_table(
         "gallery_versions",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("farm_id", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("farm_id", WHOLE, nullable=False),
         sa.Column("modality", sa.String(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("parent", sa.Integer(), nullable=True),
+        sa.Column("number", WHOLE, nullable=False),
+        sa.Column("parent", WHOLE, nullable=True),
         sa.Column("current", sa.Boolean(), nullable=False),
         sa.Column("manifest", sa.String(), nullable=False),
         sa.Column("reason", sa.String(), nullable=False),
-        sa.Column("animals", sa.Integer(), nullable=False),
-        sa.Column("references", sa.Integer(), nullable=False),
+        sa.Column("animals", WHOLE, nullable=False),
+        sa.Column("references", WHOLE, nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["farm_id"], ["farms.id"], name=op.f("fk_gallery_versions_farm_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_gallery_versions")),
@@ -65,8 +67,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_gallery_versions_farm_id"), "gallery_versions", ["farm_id"], unique=False)
     op.create_table(
         "streams",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("farm_id", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("farm_id", WHOLE, nullable=False),
         sa.Column("content", sa.String(), nullable=False),
         sa.Column("camera", sa.String(), nullable=False),
         sa.Column("settings", sa.String(), nullable=False),
@@ -75,9 +77,9 @@ def upgrade() -> None:
         sa.Column("started_at", sa.DateTime(), nullable=True),
         sa.Column("added_at", sa.DateTime(), nullable=False),
         sa.Column("counts", sa.Boolean(), nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("position", WHOLE, nullable=False),
         sa.Column("damage", sa.String(), nullable=True),
-        sa.Column("finished_revision", sa.Integer(), nullable=True),
+        sa.Column("finished_revision", WHOLE, nullable=True),
         sa.ForeignKeyConstraint(["farm_id"], ["farms.id"], name=op.f("fk_streams_farm_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_streams")),
         sa.UniqueConstraint(
@@ -91,9 +93,9 @@ def upgrade() -> None:
     op.create_index(op.f("ix_streams_farm_id"), "streams", ["farm_id"], unique=False)
     op.create_table(
         "frames",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("stream_id", sa.Integer(), nullable=False),
-        sa.Column("sequence", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("stream_id", WHOLE, nullable=False),
+        sa.Column("sequence", WHOLE, nullable=False),
         sa.Column("offset_s", sa.Double(), nullable=False),
         sa.Column("duration_s", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name=op.f("fk_frames_stream_id")),
@@ -102,15 +104,15 @@ def upgrade() -> None:
     )
     op.create_table(
         "labels",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("farm_id", sa.Integer(), nullable=False),
-        sa.Column("animal_id", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("farm_id", WHOLE, nullable=False),
+        sa.Column("animal_id", WHOLE, nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("provisional", sa.Boolean(), nullable=False),
         sa.Column("since", sa.DateTime(), nullable=False),
         sa.Column("until", sa.DateTime(), nullable=True),
-        sa.Column("begun_by", sa.Integer(), nullable=False),
-        sa.Column("ended_by", sa.Integer(), nullable=True),
+        sa.Column("begun_by", WHOLE, nullable=False),
+        sa.Column("ended_by", WHOLE, nullable=True),
         sa.ForeignKeyConstraint(["animal_id"], ["animals.id"], name=op.f("fk_labels_animal_id")),
         sa.ForeignKeyConstraint(["begun_by"], ["changes.id"], name=op.f("fk_labels_begun_by")),
         sa.ForeignKeyConstraint(["ended_by"], ["changes.id"], name=op.f("fk_labels_ended_by")),
@@ -129,19 +131,19 @@ def upgrade() -> None:
     )
     op.create_table(
         "tracks",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("stream_id", sa.Integer(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("stream_id", WHOLE, nullable=False),
+        sa.Column("number", WHOLE, nullable=False),
         sa.Column("model", sa.String(), nullable=False),
         sa.Column("open", sa.Boolean(), nullable=False),
         sa.Column("state", sa.JSON(none_as_null=True), nullable=False),
-        sa.Column("animal_id", sa.Integer(), nullable=True),
+        sa.Column("animal_id", WHOLE, nullable=True),
         sa.Column("confidence", sa.Double(), nullable=False),
         sa.Column("evidence", sa.Double(), nullable=False),
         sa.Column("teaches", sa.Boolean(), nullable=False),
         sa.Column("vote_due", sa.Boolean(), nullable=False),
-        sa.Column("clear_frames", sa.Integer(), nullable=False),
-        sa.Column("patterned_frames", sa.Integer(), nullable=False),
+        sa.Column("clear_frames", WHOLE, nullable=False),
+        sa.Column("patterned_frames", WHOLE, nullable=False),
         sa.Column("portrait", sa.LargeBinary(), nullable=False),
         sa.Column("portrait_quality", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["animal_id"], ["animals.id"], name=op.f("fk_tracks_animal_id")),
@@ -153,9 +155,9 @@ def upgrade() -> None:
     op.create_index("ix_tracks_open", "tracks", ["stream_id", "open"], unique=False)
     op.create_table(
         "encounters",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("track_id", sa.Integer(), nullable=False),
-        sa.Column("other_id", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("track_id", WHOLE, nullable=False),
+        sa.Column("other_id", WHOLE, nullable=False),
         sa.ForeignKeyConstraint(["other_id"], ["tracks.id"], name=op.f("fk_encounters_other_id")),
         sa.ForeignKeyConstraint(["track_id"], ["tracks.id"], name=op.f("fk_encounters_track_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_encounters")),
@@ -163,14 +165,14 @@ def upgrade() -> None:
     )
     op.create_table(
         "gallery_references",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("farm_id", sa.Integer(), nullable=False),
-        sa.Column("animal_id", sa.Integer(), nullable=True),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("farm_id", WHOLE, nullable=False),
+        sa.Column("animal_id", WHOLE, nullable=True),
         sa.Column("modality", sa.String(), nullable=False),
         sa.Column("origin", sa.String(), nullable=False),
         sa.Column("cutout", sa.String(), nullable=False),
         sa.Column("model", sa.String(), nullable=False),
-        sa.Column("track_id", sa.Integer(), nullable=True),
+        sa.Column("track_id", WHOLE, nullable=True),
         sa.Column("active", sa.Boolean(), nullable=False),
         sa.Column("tail", sa.LargeBinary(), nullable=True),
         sa.Column("behaviour", sa.String(), nullable=False),
@@ -189,8 +191,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_gallery_references_track_id"), "gallery_references", ["track_id"], unique=False)
     op.create_table(
         "looks",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("track_id", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("track_id", WHOLE, nullable=False),
         sa.Column("embedding", sa.LargeBinary(), nullable=False),
         sa.Column("cutout", sa.LargeBinary(), nullable=True),
         sa.Column("offered", sa.Boolean(), nullable=False),
@@ -203,13 +205,13 @@ def upgrade() -> None:
     op.create_index(op.f("ix_looks_track_id"), "looks", ["track_id"], unique=False)
     op.create_table(
         "sightings",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("frame_id", sa.Integer(), nullable=False),
-        sa.Column("track_id", sa.Integer(), nullable=False),
-        sa.Column("x1", sa.Integer(), nullable=False),
-        sa.Column("y1", sa.Integer(), nullable=False),
-        sa.Column("x2", sa.Integer(), nullable=False),
-        sa.Column("y2", sa.Integer(), nullable=False),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("frame_id", WHOLE, nullable=False),
+        sa.Column("track_id", WHOLE, nullable=False),
+        sa.Column("x1", WHOLE, nullable=False),
+        sa.Column("y1", WHOLE, nullable=False),
+        sa.Column("x2", WHOLE, nullable=False),
+        sa.Column("y2", WHOLE, nullable=False),
         sa.Column("behaviour", sa.String(), nullable=False),
         sa.Column("side", sa.String(), nullable=True),
         sa.Column("orientation", sa.Double(), nullable=True),
@@ -221,12 +223,12 @@ def upgrade() -> None:
     op.create_index(op.f("ix_sightings_track_id"), "sightings", ["track_id"], unique=False)
     op.create_table(
         "assignments",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("change_id", sa.Integer(), nullable=False),
-        sa.Column("track_id", sa.Integer(), nullable=True),
-        sa.Column("reference_id", sa.Integer(), nullable=True),
-        sa.Column("before", sa.Integer(), nullable=True),
-        sa.Column("after", sa.Integer(), nullable=True),
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("change_id", WHOLE, nullable=False),
+        sa.Column("track_id", WHOLE, nullable=True),
+        sa.Column("reference_id", WHOLE, nullable=True),
+        sa.Column("before", WHOLE, nullable=True),
+        sa.Column("after", WHOLE, nullable=True),
         sa.ForeignKeyConstraint(["after"], ["animals.id"], name=op.f("fk_assignments_after")),
         sa.ForeignKeyConstraint(["before"], ["animals.id"], name=op.f("fk_assignments_before")),
         sa.ForeignKeyConstraint(["change_id"], ["changes.id"], name=op.f("fk_assignments_change_id")),

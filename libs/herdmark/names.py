@@ -1,8 +1,10 @@
+import re
 import unicodedata
 
 from herdmark.errors import HerdmarkError
 
 MAX_LENGTH = 100
+SLUG = "[a-z0-9][a-z0-9-]{0,47}"  # No dot or underscore, which Kafka confuses, and which would end a prefix.
 
 
 def clean_name(text: str, of: str) -> str:
@@ -13,3 +15,8 @@ def clean_name(text: str, of: str) -> str:
             f"{text[:MAX_LENGTH]!r}: the name of {of} must be 1 to {MAX_LENGTH} printable characters"
         )
     return name
+
+
+def slug_of(name: str) -> str:
+    plain = unicodedata.normalize("NFKD", name.casefold().replace("'", "")).encode("ascii", "ignore").decode()
+    return "-".join(re.findall("[a-z0-9]+", plain))[:48]

@@ -1,0 +1,36 @@
+"""Time in which a camera's pictures did not arrive or were not looked at, and why."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import select
+
+from herdmark.herd.farm import Books
+from herdmark.stores.tables import Gap
+
+Cause = Literal["silent", "frozen", "thinned", "expired", "overload", "orphaned"]
+
+
+def note(
+    books: Books,
+    key: str,
+    camera: str | None,
+    cause: Cause,
+    start: datetime | None,
+    end: datetime | None,
+    frames: int,
+) -> Gap:
+    """A gap that is told of again under its key is widened, and not counted twice."""
+    gap = books.session.scalar(select(Gap).filter_by(farm_id=books.farm.id, key=key))
+    if gap is None:
+        row = Gap(
+            farm_id=books.farm.id, key=key, camera=camera, cause=cause, start=start, end=end, frames=frames
+        )
+        return books.add(row)
+    gap.end, gap.frames = max(filter(None, (end, gap.end)), default=None), max(frames, gap.frames)
+    return gap
+
+
+def gaps(books: Books) -> list[Gap]:
+    own = select(Gap).filter_by(farm_id=books.farm.id)
+    return list(books.session.scalars(own.order_by(Gap.start.nulls_first(), Gap.id)))

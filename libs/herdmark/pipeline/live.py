@@ -1,0 +1,164 @@
+"""Frames that arrive as messages: twice, late, by two roads, or with no picture.
+
+Each message is stored once, as a frame. One with no picture to look at lends its time to the picture before
+it. Where there is none to lend it to, that time is a gap.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Select, select
+
+from herdmark.frames.frame import Moment
+from herdmark.herd import animals, cameras, crops, events, gaps, streams
+from herdmark.herd.farm import Books, Farm
+from herdmark.pipeline import flow, following, looks, naming
+from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track, now
+from herdmark.vision.detections import Detections
+from herdmark.vision.tracking import TrackState
+
+HOLD_S = 60.0  # how long a picture may stand for later ones that nobody looked at
+BREAK_S = 30.0  # After so long unseen, tracks are not carried on.
+CLOSE_AFTER = timedelta(minutes=10)
+CROP_EVERY = 10  # clear frames of a track
+
+
+@dataclass(frozen=True)
+class Arrival:
+    camera: str
+    stream: str
+    settings: str
+    source: str
+    started_at: datetime | None
+    lane: str  # the road that it came by. Each has tracks of its own.
+    moment: Moment
+    last: bool = False
+
+    def time(self, later_s: float = 0.0) -> datetime | None:
+        return self.started_at and self.started_at + timedelta(seconds=self.moment.offset_s + later_s)
+
+
+def is_stored(books: Books, arrival: Arrival) -> bool:
+    return _frame(books, arrival, arrival.moment.sequence) is not None
+
+
+def record_picture(books: Books, arrival: Arrival, detections: Detections, crop_quota: int) -> list[Track]:
+    """Returns the tracks in it. This and its fellows are for frames that are not yet stored."""
+    stream = _part_for(books, arrival)
+    before = _last_picture(books, stream)
+    if before and arrival.moment.offset_s > before.offset_s + before.duration_s + BREAK_S:
+        for track in following.open_tracks(books, stream):
+            looks.close(track)
+    frame, present = flow.store(books, stream, arrival.moment, detections)
+    naming.keep_to_one_place(books, list(present.values()))
+    clear = looks.are_clear(detections)
+    for index, track in present.items():
+        if clear[index] and track.clear_frames % CROP_EVERY == 1:
+            view = TrackState(**track.state).posture.view
+            crops.keep(books, frame, track, detections.cutouts[index], view, crop_quota)
+    events.queue(books, frame)
+    return list(present.values())
+
+
+def record_unchanged(books: Books, arrival: Arrival, since: int) -> None:
+    """The camera still sees what it saw in the frame numbered `since`."""
+    picture = _frame(books, arrival, since)
+    if picture and picture.kind == "skipped":
+        record_skipped(books, arrival)
+        return
+    stream = _note_pictureless(books, arrival, "unchanged")
+    if picture is None or picture.kind != "picture":
+        _widen_gap(books, arrival, "orphaned", f"{stream.id}/{since}")
+        return
+    tracks = books.session.scalars(
+        select(Track).join(SightingRow).where(SightingRow.frame_id == picture.id)
+    ).all()
+    if time := arrival.time():
+        for track in tracks:
+            track.last_seen = max(time.timestamp(), track.last_seen or 0)
+            if track.animal_id:
+                animals.note_seen(books, track.animal_id, time)
+        naming.keep_to_one_place(books, list(tracks))
+    _prolong(books, picture, arrival.moment)
+
+
+def record_skipped(books: Books, arrival: Arrival) -> None:
+    """The models had no time for it. The camera is in effect sampled at a lower rate."""
+    stream = _note_pictureless(books, arrival, "skipped")
+    picture = _last_picture(books, stream)
+    if picture and arrival.moment.offset_s - picture.offset_s <= HOLD_S:
+        _prolong(books, picture, arrival.moment)
+    else:
+        _widen_gap(books, arrival, "overload", f"{stream.id}/{picture and picture.sequence}")
+
+
+def close_ended(farm: Farm) -> int:
+    """Finishes and counts the streams that ended or fell silent. A later frame opens one again."""
+    with farm.reading() as books:
+        due = select(Stream.id, Stream.close_after).where(
+            Stream.farm_id == farm.id, Stream.close_after < now()
+        )
+        ended = books.session.execute(due.order_by(Stream.id)).all()
+    for stream_id, close_after in ended:
+        flow.finish(farm, stream_id, None)
+        with farm.writing() as books:
+            stream = books.session.get_one(Stream, stream_id)
+            if stream.close_after == close_after:
+                stream.close_after = None
+    return len(ended)
+
+
+def _parts(books: Books, arrival: Arrival) -> Select[Stream]:
+    return select(Stream).filter_by(
+        farm_id=books.farm.id, content=arrival.stream, camera=arrival.camera, settings=arrival.settings
+    )
+
+
+def _frame(books: Books, arrival: Arrival, sequence: int) -> FrameRow | None:
+    frames = _parts(books, arrival).join(FrameRow).where(FrameRow.sequence == sequence)
+    return books.session.scalar(frames.with_only_columns(FrameRow))
+
+
+def _part_for(books: Books, arrival: Arrival) -> Stream:
+    """Tracking needs frames in order, so one that comes too late for every part begins another."""
+    fitting = _parts(books, arrival).where(
+        Stream.lane == arrival.lane, Stream.position < arrival.moment.sequence
+    )
+    stream = books.session.scalar(fitting.order_by(Stream.position.desc()).limit(1)) or streams.open_part(
+        books,
+        arrival.stream,
+        arrival.camera,
+        arrival.settings,
+        arrival.source,
+        arrival.started_at,
+        arrival.lane,
+    )
+    stream.finished_revision, stream.close_after = None, now() + CLOSE_AFTER * (not arrival.last)
+    cameras.note_frame(books, arrival.camera, arrival.time())
+    return stream
+
+
+def _last_picture(books: Books, stream: Stream) -> FrameRow | None:
+    pictures = select(FrameRow).filter_by(stream_id=stream.id, kind="picture")
+    return books.session.scalar(pictures.order_by(FrameRow.sequence.desc()).limit(1))
+
+
+def _note_pictureless(books: Books, arrival: Arrival, kind: str) -> Stream:
+    stream, moment = _part_for(books, arrival), arrival.moment
+    stream.position = moment.sequence
+    books.add(
+        FrameRow(
+            stream_id=stream.id, sequence=moment.sequence, offset_s=moment.offset_s, duration_s=0, kind=kind
+        )
+    )
+    return stream
+
+
+def _prolong(books: Books, picture: FrameRow, moment: Moment) -> None:
+    picture.duration_s = round(picture.duration_s + moment.duration_s, 3)
+    events.queue(books, picture)
+
+
+def _widen_gap(books: Books, arrival: Arrival, cause: gaps.Cause, key: str) -> None:
+    start, end = arrival.time(), arrival.time(arrival.moment.duration_s)
+    gaps.note(books, f"{cause}/{key}", arrival.camera, cause, start, end, 0).frames += 1

@@ -1,0 +1,63 @@
+"""What ingest asks of the served models, and their answer, as MessagePack."""
+
+import io
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+import msgpack
+import numpy as np
+from pydantic import BaseModel
+
+from herdmark.arrays import Array
+from herdmark.vision.cutout import Cutout
+from herdmark.vision.detections import Detections
+from herdmark.vision.view import Posture
+
+TEACHER = "teacher"
+BAD_PICTURE = HTTPStatus.UNPROCESSABLE_ENTITY
+MODEL_FAILED = HTTPStatus.FAILED_DEPENDENCY  # Not 500, which Ray answers when a replica dies.
+
+
+class Question(BaseModel):
+    """A model's id is the hash of its weights, so farms with the same weights ask for the same model."""
+
+    prefix: str  # of a farm that has the weights
+    segment: str
+    pose: str
+    embed: str
+    jpeg: bytes
+    width: int  # that boxes are scaled to
+
+
+class Job(NamedTuple):
+    """A question's part for one stage."""
+
+    prefix: str
+    model: str
+    input: Any
+
+
+def pack_answer(detections: Detections, seconds: dict[str, float]) -> bytes:
+    answer = vars(detections) | {"seconds": seconds}
+    return bytes(msgpack.packb(answer, default=_plain))
+
+
+def unpack_answer(data: bytes) -> tuple[Detections, dict[str, float]]:
+    """The detections, and the time that each stage took."""
+    answer = msgpack.unpackb(data, ext_hook=_array)
+    answer["cutouts"] = [Cutout(**cutout) for cutout in answer["cutouts"]]
+    answer["postures"] = [Posture(**posture) for posture in answer["postures"]]
+    seconds = answer.pop("seconds")
+    return Detections(**answer), seconds
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return vars(value)
+    np.save(buffer := io.BytesIO(), value)
+    return msgpack.ExtType(0, buffer.getvalue())
+
+
+def _array(_: int, data: bytes) -> Array:
+    array: Array = np.load(io.BytesIO(data))
+    return array
