@@ -1,0 +1,1 @@
+"""The camera agent, which runs on a small box on the farm."""

@@ -1,0 +1,62 @@
+"""The box: a thread for each camera, so that none can stall another, and one for the link."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from threading import Thread
+
+from prometheus_client import Gauge
+
+from herdmark_services.common.edge_file import Camera, EdgeFile
+from herdmark_services.common.service import Service
+from herdmark_services.edge.budget import Budget
+from herdmark_services.edge.clock import Clock
+from herdmark_services.edge.feed import Feed
+from herdmark_services.edge.live_camera import LiveCamera
+from herdmark_services.edge.recordings import Recordings
+from herdmark_services.edge.spool import Spool
+from herdmark_services.edge.uplink import Uplink
+
+SPOOL = Gauge("herdmark_edge_spool_bytes", "Waiting to be sent")
+
+
+def run_edge(edge: EdgeFile, home: Path, service: Service) -> None:
+    """Until it is stopped, or until all is sent if every camera is a file."""
+    path = (edge.spool or home / "spool") / f"{edge.farm}.db"
+    with closing(Spool(path, round(edge.spool_mb * 1e6))) as spool:
+        SPOOL.set_function(lambda: spool.size)
+        clock, budget = Clock(), Budget(edge.uplink_mbit, sum(map(_is_live, edge.cameras)))
+        feeds = [Feed(camera, spool, budget if _is_live(camera) else None) for camera in edge.cameras]
+        cameras = [
+            (Recordings if f.camera.kind == "file" else LiveCamera)(f, spool, clock, service) for f in feeds
+        ]
+        uplink, failures = Uplink(edge, spool, clock, budget, service), list[Exception]()
+
+        def started(work: Callable[[], None]) -> Thread:
+            def guarded() -> None:
+                try:
+                    work()
+                except Exception as error:  # A box with a dead thread would look well and send nothing.
+                    failures.append(error)
+                    service.stopping.set()
+
+            thread = Thread(target=guarded, daemon=True)
+            thread.start()
+            return thread
+
+        link = started(uplink.run)
+        uplink.tried.wait(3)  # so that the first frames are live, and stamped by a clock that was checked
+        watchers = [started(camera.watch) for camera in cameras]
+        while not service.stopping.wait(0.2) and (
+            any(map(Thread.is_alive, watchers)) or not spool.is_empty()
+        ):
+            service.beat()
+        service.stopping.set()
+        for thread in (link, *watchers):
+            thread.join()
+    for failure in failures:
+        raise failure
+
+
+def _is_live(camera: Camera) -> bool:
+    return camera.kind != "file" or camera.replay

@@ -1,0 +1,128 @@
+"""One camera's sampled pictures, turned into messages."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+
+import numpy as np
+from PIL import Image
+from prometheus_client import Counter, Gauge
+
+from herdmark.arrays import Array, Picture
+from herdmark.frames.frame import Moment
+from herdmark.frames.pen_mask import PenMask
+from herdmark_services.common.edge_file import Camera
+from herdmark_services.common.messages import Frame
+from herdmark_services.edge.budget import Budget, Encoder
+from herdmark_services.edge.spool import Spool
+
+CHANGED_LEVELS, CHANGED_CELLS = 8, 3  # of the thumbnail
+REFRESH_S = 30.0  # A picture is sent this often, however still the pen.
+FRAMES = Counter("herdmark_edge_frames", "Frames sampled", ["camera", "kind"])
+LAST_FRAME = Gauge("herdmark_edge_last_frame_timestamp_seconds", "When a frame was last sampled", ["camera"])
+QUALITY = Gauge("herdmark_edge_jpeg_quality", "As the uplink budget allows", ["camera"])
+RATE = Gauge("herdmark_edge_pictures_per_second", "As the uplink budget allows", ["camera"])
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the frames of one stream share."""
+
+    stream: str
+    settings: str
+    source: str
+    started_at: datetime | None
+    era: str | None = None
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A picture with the mask on it."""
+
+    image: Image.Image
+    thumbnail: Array
+
+    def differs(self, other: "Shot", levels: int) -> int:
+        """In how many cells."""
+        if self.image.size != other.image.size:
+            return self.thumbnail.size
+        return int((np.abs(self.thumbnail - other.thumbnail) > levels).sum())
+
+
+@dataclass(frozen=True)
+class _Sent:
+    run: Run
+    moment: Moment
+    shot: Shot
+    epoch: str | None
+
+
+class Feed:
+    def __init__(self, camera: Camera, spool: Spool, budget: Budget | None) -> None:
+        """With no budget it is a recording: never live, never thinned."""
+        self.camera, self._spool, self._is_live = camera, spool, budget is not None
+        self.mask = PenMask(camera.mask) if camera.mask else None
+        self._encoder, self._pictures = Encoder(camera.fps, budget), count(1)
+        self._sent: _Sent | None = None
+        self.interval_s = 1 / camera.fps  # until the next sample
+
+    def shoot(self, picture: Picture) -> Shot:
+        if self.mask:
+            self.mask.require_fit(self.camera.name, (picture.shape[0], picture.shape[1]))
+        image = Image.fromarray(self.mask.apply(picture) if self.mask else picture)
+        return Shot(image, np.array(image.convert("L").resize((160, 90), Image.Resampling.BOX), np.int16))
+
+    def forget(self) -> None:
+        """The next message holds a picture."""
+        self._sent = None
+
+    def send(self, run: Run, moment: Moment, shot: Shot, mark: tuple[str, str], last: bool = False) -> None:
+        sent, epoch = self._sent, self._spool.epoch if self._is_live else None
+        if (
+            sent
+            and (sent.run, sent.epoch) == (run, epoch)  # so that it goes the way that its picture went
+            and moment.offset_s - sent.moment.offset_s < REFRESH_S
+            and shot.differs(sent.shot, CHANGED_LEVELS) < CHANGED_CELLS
+        ):
+            self.prolong(moment, mark, last)
+            return
+        # Ranked 0 1 0 2 0 1 0 3 …, the pictures that outlast any thinning are evenly spaced.
+        number = next(self._pictures)
+        rank = (number & -number).bit_length() - 1 if self._is_live else None
+        sent = _Sent(run, moment, shot, epoch)
+        self._spool.add(
+            self._frame(sent, moment, last, self._encoder.encode(shot.image)), epoch, run.era, rank, mark
+        )
+        self._sent, self.interval_s = sent, self._encoder.interval_s
+        self._count("picture")
+
+    def prolong(self, moment: Moment, mark: tuple[str, str], last: bool = False) -> None:
+        """Says that the last picture still holds."""
+        assert self._sent, "a picture comes first"
+        self._spool.add(
+            self._frame(self._sent, moment, last), self._sent.epoch, self._sent.run.era, mark=mark
+        )
+        self.interval_s = 1 / self.camera.fps
+        self._count("unchanged")
+
+    def _frame(self, sent: _Sent, moment: Moment, last: bool, jpeg: bytes | None = None) -> Frame:
+        run = sent.run
+        return Frame(
+            camera=self.camera.name,
+            stream=run.stream,
+            settings=run.settings,
+            source=run.source,
+            started_at=run.started_at,
+            width=sent.shot.image.width,
+            jpeg=jpeg,
+            since=None if jpeg else sent.moment.sequence,
+            last=last,
+            **vars(moment),
+        )
+
+    def _count(self, kind: str) -> None:
+        name = self.camera.name
+        FRAMES.labels(name, kind).inc()
+        LAST_FRAME.labels(name).set_to_current_time()
+        QUALITY.labels(name).set(self._encoder.quality)
+        RATE.labels(name).set(1 / self._encoder.interval_s)
