@@ -1,0 +1,1 @@
+"""From the farms' topics, through the served models, to stored sightings."""

@@ -1,0 +1,65 @@
+"""One message, one transaction."""
+
+from herdmark.frames.frame import Moment
+from herdmark.herd import cameras, gaps
+from herdmark.herd.farm import Books, Farm
+from herdmark.pipeline import live
+from herdmark_services.common.messages import Frame, Gap
+from herdmark_services.common.service import log
+from herdmark_services.ingest import metrics
+from herdmark_services.ingest.lines import Entry, Expired, Line
+
+
+def arrival_of(frame: Frame, lane: str) -> live.Arrival:
+    moment = Moment(frame.sequence, frame.offset_s, frame.duration_s)
+    return live.Arrival(
+        frame.camera, frame.stream, frame.settings, frame.source, frame.started_at, lane, moment, frame.last
+    )
+
+
+def store(farm: Farm, line: Line, entry: Entry, crop_quota: int) -> None:
+    match message := entry.message:
+        case Frame():
+            with metrics.STAGE.labels("store").time(), farm.writing() as books:
+                outcome, named = _store_frame(
+                    books, arrival_of(message, line.lane), entry, message, crop_quota
+                )
+            metrics.FRAMES.labels(line.farm, message.camera, line.lane, outcome).inc()
+            for is_named in named:
+                metrics.SIGHTINGS.labels(line.farm, message.camera, "yes" if is_named else "no").inc()
+        case Gap():
+            with farm.writing() as books:
+                cameras.camera_named(books, message.camera)
+                gaps.note(
+                    books,
+                    f"edge/{message.key}",
+                    message.camera,
+                    message.cause,
+                    message.start,
+                    message.end,
+                    message.frames,
+                )
+        case Expired():
+            with farm.writing() as books:
+                key = f"expired/{line.lane}/{line.partition}/{entry.offset}"
+                gaps.note(books, key, None, "expired", message.start, message.end, message.count)
+            metrics.EXPIRED.labels(line.farm).inc(message.count)
+            log.error("messages expired unread", farm=line.farm, lane=line.lane, count=message.count)
+
+
+def _store_frame(
+    books: Books, arrival: live.Arrival, entry: Entry, frame: Frame, crop_quota: int
+) -> tuple[str, list[bool]]:
+    """The outcome, and for each sighting whether it has a name."""
+    detections = entry.seen.result() if entry.seen else None
+    if live.is_stored(books, arrival):
+        return "duplicate", []
+    if frame.since is not None:
+        live.record_unchanged(books, arrival, frame.since)
+        return "unchanged", []
+    if detections is None:
+        live.record_skipped(books, arrival)
+        return "skipped", []
+    return "picture", [
+        track.animal_id is not None for track in live.record_picture(books, arrival, detections, crop_quota)
+    ]

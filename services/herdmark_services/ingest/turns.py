@@ -1,0 +1,58 @@
+"""Whose picture the models see next, and how many they are given at once."""
+
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+from herdmark_services.ingest.lines import Entry, Line
+
+BACKLOG_TURN = 5  # Every fifth, so that a backlog is worked off even when the live cameras could take it all.
+FEWEST, MOST = 2, 64
+QUICK_S, SLOW_S = 2.0, 5.0
+
+
+class Turns:
+    """Cameras take turns, so one that sends more gets no more when the models are short."""
+
+    def __init__(self) -> None:
+        self.window = FEWEST
+        self._turn = 0
+        self._last_turn: WeakKeyDictionary[Line, int] = WeakKeyDictionary()
+
+    def next(self, lines: Iterable[Line]) -> tuple[Line, Entry] | None:
+        waiting = [(line, entry) for line in lines if (entry := line.next_for_models())]
+        if not waiting:
+            return None
+        for line, _ in waiting:
+            self._last_turn.setdefault(line, self._turn)
+        self._turn += 1
+        live_first = self._turn % BACKLOG_TURN != 0
+        line, entry = min(waiting, key=lambda it: (it[0].is_live != live_first, self._last_turn[it[0]]))
+        self._last_turn[line] = self._turn
+        return line, entry
+
+    def answered(self, seconds: float, in_flight: int) -> None:
+        """Asks for more while answers come quickly. That also makes Serve add replicas."""
+        if seconds > SLOW_S:
+            self.window = max(FEWEST, self.window - 1)
+        elif seconds < QUICK_S and in_flight >= self.window:
+            self.window = min(MOST, self.window + 1)
+
+
+class Pace:
+    """Tells an overload, in which cameras are sampled down, from an outage, which drops nothing."""
+
+    def __init__(self, patience_s: float) -> None:
+        self._patience_s = patience_s
+        self._working_since = self._last = 0.0
+
+    def stored(self, now: float) -> None:
+        if now - self._last > self._patience_s:
+            self._working_since = now
+        self._last = now
+
+    def failed(self) -> None:
+        self._last = 0.0
+
+    def worked_through(self, appended: float, now: float) -> bool:
+        """Whether pictures were being stored all the while that a frame waited."""
+        return self._working_since <= appended and now - self._last <= self._patience_s

@@ -1,0 +1,194 @@
+"""The loop. It never waits for the models, so slow inference cannot cause a rebalance."""
+
+import time
+from concurrent.futures import Future
+from contextlib import closing
+from threading import Thread
+
+from herdmark.errors import HerdmarkError, UnavailableError
+from herdmark.herd.farm import Farm, FarmGoneError
+from herdmark.pipeline import live
+from herdmark.vision.detections import Detections
+from herdmark_services.common import dead_letters
+from herdmark_services.common.broker import Broker, Letter, topic
+from herdmark_services.common.messages import Frame
+from herdmark_services.common.service import Service, log
+from herdmark_services.common.settings import HOUR_S, Settings
+from herdmark_services.common.stores import open_farms, platform_stores
+from herdmark_services.ingest import metrics, storing
+from herdmark_services.ingest.announcer import Announcer
+from herdmark_services.ingest.intake import Intake
+from herdmark_services.ingest.lines import Entry, Line
+from herdmark_services.ingest.models import Models
+from herdmark_services.ingest.turns import Pace, Turns
+
+ATTEMPTS = 3
+REST_S = 1.0
+STORING_S = 0.3  # at a stretch
+LOCK_WAIT_S = 2  # A farm whose lock is held for longer rests, and the others go on.
+WARN_AT, SAMPLE_BACKLOG_AT = 0.25, 0.5  # shares of the retention period
+
+
+def run_ingest(settings: Settings, service: Service) -> None:
+    while not service.stopping.is_set():
+        with service.attempt("connect"), closing(Worker(settings, service)) as worker:
+            service.report("connect", None)
+            worker.run()
+        service.beat()
+        service.stopping.wait(REST_S)
+
+
+class Worker:
+    def __init__(self, settings: Settings, service: Service) -> None:
+        self._settings, self._service, self._models = settings, service, Models(settings)
+        self._stores, self._broker = platform_stores(settings, LOCK_WAIT_S), Broker.of(settings)
+        with self._broker.reached():
+            self._producer = self._broker.producer()
+        self._intake = Intake(self._broker)
+        self._announcer = Announcer(self._stores, self._broker, self._producer, service)
+        self._farms: dict[str, Farm] = {}
+        self._turns, self._pace = Turns(), Pace(settings.live_lag_s)
+        self._retention_s = settings.frame_retention_hours * HOUR_S
+        self._warned_at = 0.0
+
+    def run(self) -> None:
+        self._announcer.start()
+        chores_at, is_busy = 0.0, False
+        while not self._service.stopping.is_set():
+            if not self._announcer.is_alive():
+                raise HerdmarkError("sightings can no longer be announced; the log says why")
+            if time.monotonic() > chores_at:
+                self._do_chores()
+                chores_at = time.monotonic() + 1
+            with self._service.attempt("receive"):
+                self._intake.receive(0.001 if is_busy else 0.05)
+            self._shed()
+            self._ask_models()
+            is_busy = self._store()
+            self._service.beat()
+
+    def close(self) -> None:
+        with self._service.attempt("commit"):
+            self._intake.commit()
+        self._intake.close()
+        self._announcer.join(5)
+        self._producer.close(1)
+
+    def _do_chores(self) -> None:
+        with self._service.attempt("commit"):
+            self._intake.commit()
+        with self._service.attempt("database"):
+            self._farms = open_farms(self._stores, self._farms)
+            self._intake.follow(self._farms)
+        self._announcer.farms = {
+            self._farms[slug].id: slug for slug in self._intake.farms & self._farms.keys()
+        }
+        metrics.RETENTION.set(self._retention_s)
+        metrics.WINDOW.set(self._turns.window)
+        metrics.LAG.clear()
+        metrics.LAG_S.clear()
+        for name, messages, seconds in self._intake.lags():
+            metrics.LAG.labels(*name).set(messages)
+            metrics.LAG_S.labels(*name).set(seconds)
+            if seconds > WARN_AT * self._retention_s and time.time() > self._warned_at + 60:
+                self._warned_at = time.time()
+                log.warning(
+                    "lag nears retention",
+                    topic=name.topic,
+                    lag_s=round(seconds),
+                    retention_s=self._retention_s,
+                )
+
+    def _awake(self) -> list[Line]:
+        now = time.monotonic()
+        return [line for line in self._intake.lines if line.rests_until <= now and line.farm in self._farms]
+
+    def _shed(self) -> None:
+        """Keeps the live picture current, and the backlog from expiring."""
+        now, deferred = time.time(), list[tuple[Line, Entry]]()
+        for line in self._awake():
+            patience_s = self._settings.live_lag_s if line.is_live else SAMPLE_BACKLOG_AT * self._retention_s
+            for group in line.overdue(now - patience_s):
+                if line.is_live and not self._pace.worked_through(group[0].appended, now):
+                    deferred += [(line, entry) for entry in group]
+                else:
+                    self._intake.skip(line, group[0])
+        with self._service.attempt("defer"):
+            letters = (
+                Letter(topic("backlog", line.farm), entry.key, entry.value) for line, entry in deferred
+            )
+            self._broker.deliver(self._producer, letters)
+            for line, entry in deferred:
+                self._intake.done(line, entry)
+                metrics.FRAMES.labels(line.farm, line.camera, line.lane, "deferred").inc()
+
+    def _ask_models(self) -> None:
+        lines = self._awake()
+        in_flight = sum(entry.seen is not None for line in lines for entry in line.entries)
+        while in_flight < self._turns.window and (turn := self._turns.next(lines)):
+            line, entry = turn
+            entry.seen, in_flight = Future(), in_flight + 1
+            arguments = (self._farms[line.farm], line.lane, entry.message, entry.seen, in_flight)
+            Thread(target=self._perceive, args=arguments, daemon=True).start()  # A stop does not wait for it.
+
+    def _perceive(
+        self, farm: Farm, lane: str, frame: Frame, seen: Future[Detections | None], in_flight: int
+    ) -> None:
+        try:
+            with farm.reading() as books:
+                if live.is_stored(books, storing.arrival_of(frame, lane)):
+                    return seen.set_result(None)
+            asked_at = time.monotonic()
+            detections = self._models.perceive(farm, frame)
+            self._turns.answered(time.monotonic() - asked_at, in_flight)
+            return seen.set_result(detections)
+        except Exception as error:
+            return seen.set_exception(error)
+
+    def _store(self) -> bool:
+        """The entries that are ready, those that waited longest first. Returns whether there were any."""
+        until, any_ready = time.monotonic() + STORING_S, False
+        while ready := [line for line in self._awake() if line.entries[0].is_ready]:
+            any_ready = True
+            for line in sorted(ready, key=lambda line: (not line.is_live, line.entries[0].appended)):
+                if line.rests_until <= time.monotonic():
+                    self._settle(line, line.entries[0])
+                if time.monotonic() > until:
+                    return True
+        return any_ready
+
+    def _settle(self, line: Line, entry: Entry) -> None:
+        try:
+            if entry.fault:
+                self._bury(line, entry, entry.fault)
+            else:
+                storing.store(self._farms[line.farm], line, entry, self._settings.crop_quota_mb * 10**6)
+        except (UnavailableError, FarmGoneError) as error:
+            self._service.report("store", str(error))
+            self._pace.failed()
+            for fellow in self._intake.lines:
+                if fellow.farm == line.farm:
+                    fellow.rests_until = time.monotonic() + REST_S
+        except Exception as error:
+            entry.failures += 1
+            if entry.failures >= ATTEMPTS:
+                entry.fault = (
+                    str(error) if isinstance(error, HerdmarkError) else f"{type(error).__name__}: {error}"
+                )
+            if not isinstance(error, HerdmarkError):
+                log.exception("a message failed", farm=line.farm, camera=line.camera)
+        else:
+            self._service.report("store", None)
+            if entry.seen:
+                self._pace.stored(time.time())
+            self._intake.done(line, entry)
+        if entry.seen and (entry.fault or entry.seen.exception()):
+            entry.seen = None
+
+    def _bury(self, line: Line, entry: Entry, reason: str) -> None:
+        origin = f"{line.lane}/{line.partition}/{entry.offset}"
+        self._broker.deliver(
+            self._producer, [dead_letters.addressed(line.farm, entry.key, entry.value, origin, reason)]
+        )
+        metrics.DEAD_LETTERS.labels(line.farm).inc()
+        log.warning("dead letter", farm=line.farm, origin=origin, reason=reason[:500])

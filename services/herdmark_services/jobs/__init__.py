@@ -1,0 +1,1 @@
+"""Work that is done from time to time, apart from the flow of frames."""

@@ -1,0 +1,49 @@
+"""The Serve application. On a cluster of your own: `serve run herdmark_services.serve.app:build`."""
+
+from typing import Any
+
+from pydantic import BaseModel, PositiveInt
+from ray import serve
+from ray.serve import Application
+
+from herdmark_services.serve.front import Front
+from herdmark_services.serve.stages import BATCH, Segment, Stage
+
+COMMON: dict[str, Any] = {
+    "health_check_period_s": 2,
+    "graceful_shutdown_wait_loop_s": 0.2,
+    "graceful_shutdown_timeout_s": 5,
+    "logging_config": {"encoding": "JSON", "enable_access_log": False},
+}
+
+
+class Sizing(BaseModel):
+    gpu: bool = False
+    max_replicas: PositiveInt = 4  # of each stage
+    cores: PositiveInt = 2  # of a segmentation replica
+
+
+def build(sizing: Sizing) -> Application:
+    def deployed(name: str, stage: type[Stage], cores: int, gpu_share: float) -> Application:
+        deployment = serve.deployment(
+            name=name,
+            max_ongoing_requests=2 * BATCH,
+            ray_actor_options={"num_cpus": cores, "num_gpus": gpu_share * sizing.gpu},
+            autoscaling_config={
+                "min_replicas": 1,
+                "max_replicas": sizing.max_replicas,
+                # On CPUs, below the two pictures that a busy ingest always offers.
+                "target_ongoing_requests": BATCH if sizing.gpu else 1.5,
+                "upscale_delay_s": 15,
+            },
+            **COMMON,
+        )
+        return deployment(stage).bind()
+
+    front = serve.deployment(max_ongoing_requests=1000, ray_actor_options={"num_cpus": 0}, **COMMON)
+    return front(Front).bind(
+        segment=deployed("Segment", Segment, sizing.cores, 0.5),
+        # These two are light beside the teacher, and live on what it leaves.
+        pose=deployed("Pose", Stage, 0, 0.1),
+        embed=deployed("Embed", Stage, 0, 0.1),
+    )

@@ -1,0 +1,62 @@
+"""The door to the stages: it checks the token, and takes a picture through all three."""
+
+import asyncio
+import secrets
+import time
+from dataclasses import replace
+from http import HTTPStatus
+from typing import Any
+
+import msgpack
+from ray.exceptions import RayError, RayTaskError
+from ray.serve.exceptions import RayServeException
+from ray.serve.handle import DeploymentHandle
+from starlette.requests import Request
+from starlette.responses import Response
+
+from herdmark.errors import HerdmarkError
+from herdmark.frames.picture import BadPictureError
+from herdmark.vision.detections import Detections
+from herdmark_services.common.perception import BAD_PICTURE, MODEL_FAILED, Job, Question, pack_answer
+from herdmark_services.common.settings import load_settings
+from herdmark_services.serve.binding import listen_only_on_the_nodes_address
+
+
+class Front:
+    def __init__(self, **stages: DeploymentHandle[Any]) -> None:
+        listen_only_on_the_nodes_address()
+        settings = load_settings()
+        settings.require("serve_token")
+        self._stages, self._authorization = stages, f"Bearer {settings.serve_token}".encode()
+
+    async def __call__(self, request: Request) -> Response:
+        if not secrets.compare_digest(request.headers.get("authorization", "").encode(), self._authorization):
+            return Response("the token is not HERDMARK_SERVE_TOKEN", HTTPStatus.UNAUTHORIZED)
+        question = Question.model_validate(msgpack.unpackb(await request.body()))
+        try:
+            return Response(await self._perceive(question))
+        except RayTaskError as error:
+            return Response(f"{error.cause}", _status_of(error.cause))
+        except (RayError, RayServeException) as error:
+            return Response(type(error).__name__, HTTPStatus.SERVICE_UNAVAILABLE)
+
+    async def _perceive(self, question: Question) -> bytes:
+        seconds = {}
+
+        async def ask(stage: str, given: object) -> Any:
+            began, model = time.monotonic(), getattr(question, stage)
+            handle = self._stages[stage].options(multiplexed_model_id=model)
+            result = await handle.remote(Job(question.prefix, model, given))
+            seconds[stage] = time.monotonic() - began
+            return result
+
+        found: Detections = await ask("segment", (question.jpeg, question.width))
+        postures, embeddings = await asyncio.gather(ask("pose", found.cutouts), ask("embed", found.cutouts))
+        return pack_answer(replace(found, postures=postures, embeddings=embeddings), seconds)
+
+
+def _status_of(cause: BaseException) -> HTTPStatus:
+    """Weights that cannot be had are no fault of the picture's, which waits for them."""
+    if isinstance(cause, BadPictureError):
+        return BAD_PICTURE
+    return HTTPStatus.SERVICE_UNAVAILABLE if isinstance(cause, HerdmarkError | RayError) else MODEL_FAILED
