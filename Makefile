@@ -8,7 +8,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 override VIDEO := $(value VIDEO)
 export VIDEO
 
-.PHONY: demo test lint install weights pins
+.PHONY: demo platform-demo test lint install weights pins
 
 demo: install
 ifeq ($(VIDEO),)
@@ -16,6 +16,9 @@ ifeq ($(VIDEO),)
 else
 	$(BIN)/herdmark identify --farm demo --out demo/own -- "$${VIDEO/#\~\//$$HOME/}"
 endif
+
+platform-demo: install
+	$(BIN)/herdmark platform-demo
 
 test: install
 	$(BIN)/pytest

@@ -9,7 +9,18 @@ import sys
 import typer
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.cli import demo, gallery, herd, identify, models, photographs
+from herdmark_services.cli import (
+    cameras,
+    demo,
+    farm,
+    gallery,
+    herd,
+    identify,
+    models,
+    photographs,
+    platform,
+    rehearsals,
+)
 
 app = typer.Typer(
     help="Tells a farm which animal is which, from cameras alone.",
@@ -28,6 +39,16 @@ app.add_typer(gallery.app, name="gallery")
 app.command()(models.evaluate)
 app.command()(models.pretrain)
 app.command()(demo.demo)
+app.command()(platform.up)
+app.command()(platform.status)
+app.command()(platform.down)
+app.command()(platform.run)
+app.add_typer(farm.app, name="farm")
+app.command()(platform.edge)
+app.add_typer(cameras.app, name="camera")
+app.add_typer(cameras.dead_letters, name="dead-letters")
+app.command()(rehearsals.drill)
+app.command()(rehearsals.platform_demo)
 
 QUIET_LIBRARIES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",

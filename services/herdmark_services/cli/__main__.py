@@ -1,0 +1,3 @@
+from herdmark_services.cli.app import main
+
+main()
