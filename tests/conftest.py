@@ -11,7 +11,13 @@ from herdmark.herd.farm import embedded_farm
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
+pytest_plugins = ["servers", "rtsp"]
+
 HERDMARK = Path(sys.executable).with_name("herdmark")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--barn-fps", type=float, default=0.2, help="at which real clips cross the platform")
 
 
 @pytest.fixture

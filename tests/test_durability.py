@@ -5,13 +5,13 @@ import sqlite3
 
 import pytest
 from alembic import command
-from sqlalchemy import Engine, event
+from sqlalchemy import Engine, MetaData, create_engine, event, insert, select
 
 from herdmark.errors import HerdmarkError
 from herdmark.herd import galleries
 from herdmark.herd.farm import embedded_farm
-from herdmark.stores.database import migrations, open_sqlite
-from scripted import Seen, coat, film, herd, standing, stored, turning
+from herdmark.stores.database import migrations
+from scripted import Seen, coat, film, herd, names_in, standing, stored, turning
 
 SCENE = [[Seen(look), Seen(coat("b"), x=400)] for look in turning("left", "right")]
 processes = multiprocessing.get_context("spawn")
@@ -73,9 +73,20 @@ def test_two_runs_at_once_make_one_of_each_animal(home, second, videos):
     assert len(stored(farm)) == videos * 2 * len(SCENE)
 
 
-def test_the_migrations_build_the_tables_that_the_code_expects(tmp_path):
-    with open_sqlite(tmp_path / "herdmark.db").connect() as connection:
-        command.check(migrations(connection))
+def test_a_database_of_the_first_version_opens_whole(farm, home, tmp_path):
+    before = film(farm, "video", SCENE)
+    old = create_engine(f"sqlite:///{tmp_path / 'old.db'}")
+    with old.begin() as connection, farm.reading() as books:
+        command.upgrade(migrations(connection), "0001")
+        (tables := MetaData()).reflect(connection, only=lambda name, _: name != "alembic_version")
+        for table in tables.sorted_tables:
+            connection.execute(insert(table), books.session.execute(select(table)).mappings().all())
+    farm.stores.database.dispose()
+    (tmp_path / "old.db").replace(home / "herdmark.db")
+
+    upgraded = embedded_farm(home, "home")
+    assert stored(upgraded) == before
+    assert names_in(film(upgraded, "later", standing("b"))) == {"P-0002"}
 
 
 def test_a_database_from_a_newer_version_is_left_alone(farm, home):

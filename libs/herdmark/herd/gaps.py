@@ -8,7 +8,7 @@ from sqlalchemy import select
 from herdmark.herd.farm import Books
 from herdmark.stores.tables import Gap
 
-Cause = Literal["silent", "frozen", "thinned", "expired", "overload", "orphaned"]
+Cause = Literal["off", "silent", "frozen", "thinned", "expired", "overload", "orphaned"]
 
 
 def note(
@@ -21,6 +21,7 @@ def note(
     frames: int,
 ) -> Gap:
     """A gap that is told of again under its key is widened, and not counted twice."""
+    end = max(start, end) if start and end else end  # A box's clock may have been behind.
     gap = books.session.scalar(select(Gap).filter_by(farm_id=books.farm.id, key=key))
     if gap is None:
         row = Gap(

@@ -67,9 +67,7 @@ class FarmRow(Row):
     models: Mapped[dict[str, Any]]  # family → key of the farm's own copy of the weights
     revision: Mapped[int] = mapped_column(default=0)  # rises whenever matching would see something else
     provisionals: Mapped[int] = mapped_column(default=0)  # how many provisional names were given out
-    slug: Mapped[str | None] = mapped_column(
-        unique=True
-    )  # its id on the platform, in the names of its topics
+    slug: Mapped[str | None] = mapped_column(unique=True)  # its id on the platform, as in its topics' names
     time_zone: Mapped[str | None]
     # "joining" until it has its topics, then "open". Once "moved" or "removed", this row is all that is left.
     state: Mapped[str] = mapped_column(server_default="open")

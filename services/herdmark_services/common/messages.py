@@ -83,7 +83,7 @@ class Gap(Message):
     kind: Literal["gap"] = "gap"
     camera: Name
     key: Token
-    cause: Literal["silent", "frozen", "thinned"]
+    cause: Literal["off", "silent", "frozen", "thinned"]
     start: Time
     end: Time
     frames: Count = 0
@@ -93,7 +93,8 @@ class Gap(Message):
         return self.end
 
     def shifted(self, by: timedelta) -> Self:
-        return self.model_copy(update={"start": self.start + by, "end": self.end + by})
+        start = self.start if self.cause == "off" else self.start + by  # The run before stamped that.
+        return self.model_copy(update={"start": start, "end": self.end + by})
 
 
 AnyMessage = Hello | Frame | Gap

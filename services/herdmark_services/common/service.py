@@ -91,9 +91,7 @@ def _log_as_json(service: str) -> None:
     handler.setFormatter(formatter(structlog.processors.JSONRenderer(), foreign_pre_chain=stamps))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("herdmark").setLevel(logging.INFO)
-    logging.getLogger("kafka").setLevel(
-        logging.CRITICAL
-    )  # It writes ten lines a second while a broker is away.
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # With no broker it writes ten lines a second.
     structlog.configure(
         [*stamps, formatter.wrap_for_formatter], logger_factory=lambda: logging.getLogger("herdmark")
     )

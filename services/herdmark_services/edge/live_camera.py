@@ -24,8 +24,10 @@ from herdmark_services.edge.spool import Spool
 SILENT_S = 5.0
 LONGEST_BACKOFF_S = 30.0
 FROZEN_LEVELS = 2  # Encoding the same picture again moves no cell of the thumbnail by more.
+RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "500000"}
+USB = "avfoundation" if sys.platform == "darwin" else "v4l2"
 
-Cause = Literal["silent", "frozen"]
+Cause = Literal["off", "silent", "frozen"]
 
 
 class LiveCamera:
@@ -37,18 +39,14 @@ class LiveCamera:
         self._run: Run | None = None
         self._began, self._sequences = 0.0, count()
         self._covered = self._heard = self._due = time.monotonic()
-        self._still: tuple[Shot, float] | None = (
-            None  # what the camera has shown without a stir, and since when
-        )
+        self._still: tuple[Shot, float] | None = None  # what has not stirred, and since when
         self._holding = False
         self._gap: tuple[str, Cause] | None = None
 
     def watch(self) -> None:
         self._covered = self._heard = time.monotonic()
-        if covered := self._spool.mark(self._mark):  # The box was off since then.
-            self._covered = self._heard = min(
-                self._covered, self._clock.era.tick_at(datetime.fromisoformat(covered))
-            )
+        if covered := self._spool.mark(self._mark):
+            self._add_gap(uuid.uuid4().hex, "off", datetime.fromisoformat(covered), self._covered)
         backoff_s, task = 1.0, f"camera {self._camera.name}"
         while not self._service.stopping.is_set():
             trouble = "the stream ended"
@@ -61,10 +59,8 @@ class LiveCamera:
                         self._service.report(task, None)
             except FrozenError:
                 trouble = "the picture is frozen"
-            except av.FFmpegError as error:
-                trouble = str(
-                    error.strerror
-                )  # The whole message would hold the address, and so the password.
+            except av.FFmpegError as error:  # Its whole message holds the address, and so the password.
+                trouble = str(error.strerror)
             except HerdmarkError as error:
                 trouble = str(error)
             self._service.report(task, trouble)
@@ -103,7 +99,6 @@ class LiveCamera:
         era, run = self._clock.era, self._run
         if run is None or run.era != era.id or now - self._began > DAY_S:
             run = Run(uuid.uuid4().hex, "live", self._camera.name, era.time_at(now), era.id)
-            self._covered = self._covered if self._run else now
             self._run, self._began, self._sequences = run, now, count()
         until = max(now + 1 / self._camera.fps, self._covered)
         self._feed.send(run, self._moment(now, until), shot, self._covered_mark(until))
@@ -119,9 +114,11 @@ class LiveCamera:
     def _tell_gap(self, cause: Cause, now: float) -> None:
         """Begins a gap, or widens the one that is open."""
         key, cause = self._gap = self._gap or (uuid.uuid4().hex, cause)
+        self._add_gap(key, cause, self._clock.era.time_at(min(self._covered, now)), now)
+
+    def _add_gap(self, key: str, cause: Cause, start: datetime, now: float) -> None:
         era = self._clock.era
-        start, end = era.time_at(min(self._covered, now)), era.time_at(now)
-        gap = Gap(camera=self._camera.name, key=key, cause=cause, start=start, end=end)
+        gap = Gap(camera=self._camera.name, key=key, cause=cause, start=start, end=era.time_at(now))
         self._spool.add(gap, self._spool.epoch, era.id, mark=self._covered_mark(now))
 
 
@@ -131,17 +128,9 @@ class FrozenError(Exception):
 
 def _frames(camera: Camera) -> Iterator[av.VideoFrame]:
     if camera.kind == "rtsp":
-        address, kind, options = (
-            camera.address,
-            "rtsp",
-            {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "500000"},
-        )
+        address, kind, options = camera.address, "rtsp", RTSP
     else:
-        address, kind, options = (
-            camera.source.removeprefix("usb:"),
-            "avfoundation" if sys.platform == "darwin" else "v4l2",
-            {},
-        )
+        address, kind, options = camera.source.removeprefix("usb:"), USB, {}
     with av.open(
         address,
         format=kind,

@@ -49,11 +49,8 @@ class Waiting(NamedTuple):
 class Spool:
     def __init__(self, path: Path, limit: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._path, self._lock, self._owner = (
-            path,
-            Lock(),
-            FileLock(path.with_suffix(".lock"), thread_local=False),
-        )
+        self._path, self._lock = path, Lock()
+        self._owner = FileLock(path.with_suffix(".lock"), thread_local=False)
         try:
             self._owner.acquire(blocking=False)
         except Timeout:

@@ -24,10 +24,8 @@ def issue(folder: Path, hosts: set[str]) -> None:
         write_whole(folder / "ca.pem", _certificate("herdmark authority", key, key, *extensions))
     authority = serialization.load_pem_private_key((folder / "ca.key").read_bytes(), None)
     assert isinstance(authority, Key)
-    key, names = (
-        ec.generate_private_key(ec.SECP256R1()),
-        x509.SubjectAlternativeName(map(_host, sorted(hosts))),
-    )
+    key = ec.generate_private_key(ec.SECP256R1())
+    names = x509.SubjectAlternativeName(map(_host, sorted(hosts)))
     write_whole(folder / "broker.pem", _pem(key) + _certificate("herdmark broker", key, authority, names))
 
 
@@ -37,9 +35,7 @@ def _certificate(name: str, key: Key, authority: Key, *extensions: x509.Extensio
         subject_name=x509.Name.from_rfc4514_string(f"CN={name}"),
         public_key=key.public_key(),
         serial_number=x509.random_serial_number(),
-        not_valid_before=datetime(
-            1970, 1, 1, tzinfo=UTC
-        ),  # A box with no clock must connect to learn the time.
+        not_valid_before=datetime(1970, 1, 1, tzinfo=UTC),  # A box with no clock connects to learn the time.
         not_valid_after=datetime.now(UTC) + timedelta(days=20 * 365),
     )
     identifiers = (

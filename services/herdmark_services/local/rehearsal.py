@@ -43,13 +43,11 @@ class Box:
     def __init__(self, settings: Settings, edge: EdgeFile) -> None:
         path = settings.platform / f"{edge.farm}.toml"
         path.write_text(edge.text(), encoding="utf-8")
-        self.daemon, self._launch = (
-            Daemon(f"edge-{edge.farm}", settings.platform),
-            herdmark(settings, "edge", path),
-        )
+        self.daemon = Daemon(f"edge-{edge.farm}", settings.platform)
+        self.launch = herdmark(settings, "edge", path)
 
     def start(self) -> None:
-        self.daemon.start(self._launch)
+        self.daemon.start(self.launch)
 
     @contextmanager
     def running(self) -> Iterator[Daemon]:

@@ -137,9 +137,7 @@ class Servers:
             )
             (folder / "password").unlink()
             (folder / "postgres.new").rename(folder / "postgres")
-        (folder / "postgres/postmaster.pid").unlink(
-            missing_ok=True
-        )  # After a kill, its number may be a zombie's.
+        (folder / "postgres/postmaster.pid").unlink(missing_ok=True)  # It may name a killed one's zombie.
         options = ["-D", "postgres", "-h", HOST, "-p", str(self.settings.port(Port.POSTGRES)), "-k", ""]
         return Launch([*as_user, programs / "postgres", *options])
 
