@@ -34,7 +34,7 @@ def fetching():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
 
 
-def until(condition, patience_s=180):
+def until(condition, patience_s=120):
     """Returns the condition's first true value. The patience only ends a test that would hang."""
     deadline = time.monotonic() + patience_s
     while time.monotonic() < deadline:

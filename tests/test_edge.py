@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -141,6 +141,22 @@ def test_what_was_spooled_under_a_wrong_clock_is_sent_with_the_right_time(spool)
     feed.send(Run(**vars(RUN) | {"era": "wrong"}), Moment(0, 0, 1), feed.shoot(noise(0)), ("mark", ""))
     spool.correct("wrong", 3600)
     assert waiting(spool)[0].time == RUN.started_at + timedelta(hours=1)
+
+
+@pytest.mark.parametrize("grain", [0, 2])
+def test_a_still_pen_is_seen_for_as_long_as_the_sensor_has_grain(spool, grain):
+    camera = LiveCamera(feed_into(spool, frozen_after_s=5), spool, Clock(), Service())
+    rng = np.random.default_rng(0)
+    for tick in time.monotonic() + np.arange(0, 10, 0.1):
+        picture = (128 + grain * rng.standard_normal((540, 960, 1), np.float32)).astype(np.uint8).repeat(3, 2)
+        with suppress(FrozenError):
+            camera.take(av.VideoFrame.from_ndarray(picture, format="rgb24"), tick)
+    assert {gap.cause for gap in waiting(spool, Gap)} == (set() if grain else {"frozen"})
+    assert sum(frame.duration_s for frame in waiting(spool)) == pytest.approx(10 if grain else 1, abs=1)
+
+
+def test_runs_since_one_boot_share_the_clocks_error():
+    assert Clock().era.id == Clock().era.id
 
 
 @settings(max_examples=25)

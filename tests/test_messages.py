@@ -80,9 +80,18 @@ def test_a_fault_in_an_edge_file_is_named_and_no_password_shown(tmp_path, old, n
     assert "hunter2" not in str(caught.value)
 
 
-def test_a_bad_setting_is_named_and_not_shown(home, monkeypatch):
-    monkeypatch.setenv("HERDMARK_DATABASE_URL", "mysql://user:hunter2@host/db")
-    with pytest.raises(HerdmarkError, match="HERDMARK_DATABASE_URL") as caught:
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("HERDMARK_DATABASE_URL", "mysql://user:hunter2@host/db"),
+        ("HERDMARK_DATABASE_URL", "postgresql://user:a@hunter2@host/db"),
+        ("HERDMARK_DATABASE_URL", "postgresql://user:hunter2@host:54e2/db"),
+        ("HERDMARK_REDIS_URL", "redis://:hunter2/a@host"),
+    ],
+)
+def test_a_bad_setting_is_named_and_not_shown(home, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(HerdmarkError, match=name) as caught:
         load_settings()
     assert "hunter2" not in str(caught.value)
 

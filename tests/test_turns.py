@@ -20,7 +20,7 @@ def line(messages, lane="frames"):
 def served(lines, times):
     turns, counts = Turns(), Counter()
     for _ in range(times):
-        chosen, entry = turns.next(lines)
+        chosen, entry = turns.next(lines, in_flight=0)
         entry.seen = Future()
         counts[chosen] += 1
     return [counts[each] for each in lines]
@@ -37,6 +37,14 @@ def test_many_backlogs_neither_starve_a_live_camera_nor_starve():
     assert (live, backlogs) == (40, [2] * 5)
 
 
+def test_a_picture_that_failed_is_asked_for_again_though_those_behind_it_fill_the_window():
+    stuck = line([PICTURE] * 6)
+    served([stuck], 5)
+    assert Turns().next([stuck], in_flight=5) is None
+    stuck.entries[0].seen, stuck.entries[0].retrying = None, True
+    assert Turns().next([stuck], in_flight=4) == (stuck, stuck.entries[0])
+
+
 def test_the_newest_picture_is_never_overdue_and_unchanged_goes_with_its_picture():
     waiting = line([PICTURE, UNCHANGED, PICTURE, PICTURE, UNCHANGED])
     assert [[entry.offset for entry in group] for group in waiting.overdue(99)] == [[0, 1], [2]]
@@ -47,7 +55,9 @@ def test_an_outage_is_not_taken_for_an_overload():
     pace = Pace(patience_s=10)
     for second in range(100, 130):
         pace.stored(second)
-    assert pace.worked_through(110, now=130)
-    assert not pace.worked_through(125, now=150)
+    pace.failed("broken", 120)
+    assert pace.worked_through("sound", 110, now=130)
+    assert not pace.worked_through("broken", 110, now=130)
+    assert not pace.worked_through("sound", 125, now=150)
     pace.stored(150)
-    assert not pace.worked_through(135, now=151)
+    assert not pace.worked_through("sound", 135, now=151)

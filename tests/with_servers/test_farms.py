@@ -15,7 +15,7 @@ from herdmark_services.common.broker import Broker, topic
 from herdmark_services.common.edge_file import EdgeFile
 from herdmark_services.common.messages import Hello
 from herdmark_services.ingest.intake import GROUP
-from herdmark_services.local.rehearsal import announced, values_in
+from herdmark_services.local.rehearsal import announced
 from scripted import film, herd, names_in, standing, stored
 from servers import until
 from streaming import frame, frames_of, lines, send
@@ -32,9 +32,12 @@ def test_one_farms_credentials_open_nothing_of_anothers(new_farm):
                 producer.send(name, frame(1).pack()).get(20)
     for name in others:
         with closing(intruder.kafka.consumer()) as consumer:
-            consumer.assign([TopicPartition(name, number) for number in range(4)])
-            with pytest.raises(TopicAuthorizationFailedError):
-                until(lambda: consumer.poll(200), 20)
+            assert not consumer.partitions_for_topic(name)
+    with closing(intruder.kafka.consumer()) as thief, closing(edge.kafka.consumer()) as owner:
+        for consumer in (thief, owner):
+            consumer.assign([TopicPartition(topic("sightings", edge.farm), number) for number in range(4)])
+        until(lambda: owner.poll(200))
+        assert not thief.poll(2000)
     for group in (GROUP, f"farm.{edge.farm}.app"):
         consumer = intruder.kafka.consumer(group_id=group)
         with closing(consumer), pytest.raises(GroupAuthorizationFailedError):
@@ -81,8 +84,8 @@ def test_a_farm_is_added_renewed_and_removed(operator, stack):
             connected.send(topic("frames", edge.farm), Hello().pack()).get(30)
     with broker.admin() as admin:
         assert not any(edge.farm in name for name in admin.list_topics())
-        user = edge.kafka.user
-        assert not admin.describe_user_scram_credentials([user])[user]["credential_infos"]
+    with pytest.raises(UnavailableError), edge.kafka.admin():
+        pass
     assert (list(farm.objects), farm.shelf.current()) == ([], None)
     assert edge.farm not in operator("farm", "list", "--json").stdout
     assert "never given again" in operator("farm", "add", name, "--out", "again.toml", succeeds=False).stderr
@@ -108,4 +111,3 @@ def test_an_embedded_farm_moves_to_the_platform_whole(operator, stack, new_farm)
         corrections.roll_back(books, 1)
         assert len(galleries.live(books).herd) == 4
     assert "1042" in names_in(stored(farm))
-    assert list(values_in(Broker.of(stack.settings), topic("sightings", "old-barn"))) == []

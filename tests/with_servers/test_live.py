@@ -78,6 +78,14 @@ def test_unchanged_since_a_picture_that_never_came_is_a_gap(found):
     assert (unseen(farm), [sighting.duration_s for sighting in stored(farm)]) == ([("orphaned", 3, 3)], [1])
 
 
+def test_unchanged_may_overtake_its_picture(found):
+    farm = found()
+    for second in (1, 2):
+        arrive(farm, second, since=0, lane="backlog")
+    arrive(farm, 0, A)
+    assert (unseen(farm), [sighting.duration_s for sighting in stored(farm)]) == ([], [3])
+
+
 def test_a_picture_stands_for_skipped_ones_for_a_minute_at_most(found):
     farm = found()
     for second in range(70):

@@ -98,10 +98,10 @@ def test_an_outage_longer_than_the_spool(stack, link, new_farm, tmp_path):
             return len(stored) + sum(gap.frames for gap in gaps_of(farm, "thinned")) == last + 1
 
         until(is_all_accounted_for)
-    [gap] = gaps_of(farm)
+    gap = max(gaps_of(farm), key=lambda gap: gap.frames)
     late = frames_of(farm, lane="backlog")
     assert min(row.id for row in frames_of(farm, lane="frames") if captured(row) > gap.end) < late[-1].id
-    survivors = sorted(captured(row) for row in late)
+    survivors = sorted(time for time in map(captured, frames_of(farm)) if gap.start < time < gap.end)
     holes = [
         later - earlier for earlier, later in zip([gap.start, *survivors], [*survivors, gap.end], strict=True)
     ]

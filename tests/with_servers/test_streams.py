@@ -102,6 +102,17 @@ def test_the_mask_is_applied_before_a_picture_leaves_the_farm(stack, new_farm, t
     assert all(picture[:, 256:].std() < 1 < picture[:, :224].std() for picture in pictures)
 
 
+def test_a_bad_file_is_named_and_holds_up_no_other(operator, new_farm, tmp_path):
+    farm, edge = new_farm()
+    (tmp_path / "films").mkdir()
+    (tmp_path / "films/1.mp4").touch()
+    PEN.record(tmp_path / "films/2.mp4")
+    edge.cameras = [Camera(name="pen", source="films", fps=0.2)]
+    (tmp_path / "edge.toml").write_text(edge.text())
+    assert "1.mp4: the file is empty" in operator("edge", "edge.toml", succeeds=False).stderr.splitlines()[-1]
+    until(lambda: len(frames_of(farm)) == 3)
+
+
 def test_poison_goes_to_the_dead_letters_and_can_be_replayed(operator, stack, new_farm):
     farm, edge = new_farm()
     early = frame(3, started_at=datetime.now(UTC) + timedelta(seconds=615))

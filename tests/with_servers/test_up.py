@@ -21,6 +21,12 @@ def test_a_taken_port_is_named_and_nothing_starts(herdmark, home):
     assert [(status["part"], status["where"]) for status in statuses] == [(part, "stopped") for part in PARTS]
 
 
+def test_a_mistyped_address_is_not_saved(herdmark, home):
+    address = f"redis://:hunter2@127.0.0.1:{free_ports()}"
+    message = herdmark("up", succeeds=False, HERDMARK_REDIS_URL=address).stderr
+    assert ("refused" in message, "hunter2" in message, Saved.read(home).given) == (True, False, {})
+
+
 def test_a_failed_download_gets_one_message(herdmark, home, tmp_path):
     first = free_ports()
     deaf = dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://127.0.0.1:{first + 19}")

@@ -32,6 +32,15 @@ def note(
     return gap
 
 
+def fill(books: Books, key: str) -> float:
+    """Forgets a gap that proves to have been seen. Returns its seconds, or 0 if there is none."""
+    gap = books.session.scalar(select(Gap).filter_by(farm_id=books.farm.id, key=key))
+    if not (gap and gap.start and gap.end):
+        return 0.0
+    books.session.delete(gap)
+    return (gap.end - gap.start).total_seconds()
+
+
 def gaps(books: Books) -> list[Gap]:
     own = select(Gap).filter_by(farm_id=books.farm.id)
     return list(books.session.scalars(own.order_by(Gap.start.nulls_first(), Gap.id)))

@@ -50,6 +50,8 @@ def record_picture(books: Books, arrival: Arrival, detections: Detections, crop_
         for track in following.open_tracks(books, stream):
             looks.close(track)
     frame, present = flow.store(books, stream, arrival.moment, detections)
+    # What said "unchanged" since this picture may have overtaken it on the other road.
+    frame.duration_s += gaps.fill(books, f"orphaned/{_picture_key(arrival, frame.sequence)}")
     naming.keep_to_one_place(books, list(present.values()))
     clear = looks.are_clear(detections)
     for index, track in present.items():
@@ -66,9 +68,9 @@ def record_unchanged(books: Books, arrival: Arrival, since: int) -> None:
     if picture and picture.kind == "skipped":
         record_skipped(books, arrival)
         return
-    stream = _note_pictureless(books, arrival, "unchanged")
+    _note_pictureless(books, arrival, "unchanged")
     if picture is None or picture.kind != "picture":
-        _widen_gap(books, arrival, "orphaned", f"{stream.id}/{since}")
+        _widen_gap(books, arrival, "orphaned", _picture_key(arrival, since))
         return
     tracks = books.session.scalars(
         select(Track).join(SightingRow).where(SightingRow.frame_id == picture.id)
@@ -157,6 +159,10 @@ def _note_pictureless(books: Books, arrival: Arrival, kind: str) -> Stream:
 def _prolong(books: Books, picture: FrameRow, moment: Moment) -> None:
     picture.duration_s = round(picture.duration_s + moment.duration_s, 3)
     events.queue(books, picture)
+
+
+def _picture_key(arrival: Arrival, sequence: int) -> str:
+    return f"{arrival.stream}/{arrival.settings}/{sequence}/{arrival.camera}"
 
 
 def _widen_gap(books: Books, arrival: Arrival, cause: gaps.Cause, key: str) -> None:

@@ -45,7 +45,7 @@ def add(
 
 @app.command()
 def renew(name: Name, out: Out = None) -> None:
-    """Write a new edge file, with a new password. The old one stops working."""
+    """Write a new edge file, with a new password. The old one opens no new connection."""
     farm = platform_farm(name)
     _write_edge_file(farm, _writable(out, str(farm.slug)))
 

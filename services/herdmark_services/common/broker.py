@@ -55,13 +55,11 @@ class Broker(BaseModel):
             servers=settings.kafka_servers, user=settings.kafka_user, password=settings.kafka_password, ca=ca
         )
 
-    def producer(self) -> KafkaProducer:
-        timeouts = {
-            "request_timeout_ms": 1000 * (SEND_TIMEOUT_S - 5),
-            "delivery_timeout_ms": 1000 * SEND_TIMEOUT_S,
-        }
-        # Room for a farm's largest message with a dead letter's headers on it.
-        return KafkaProducer(**self._options(), **timeouts, max_block_ms=5000, max_request_size=2**21)
+    def producer(self, patience_s: int = SEND_TIMEOUT_S) -> KafkaProducer:
+        timeouts = {"request_timeout_ms": 1000 * (patience_s - 5), "delivery_timeout_ms": 1000 * patience_s}
+        # Several pictures to a round trip, and room for the largest with a dead letter's headers on it.
+        sizes = {"batch_size": 2**18, "max_request_size": 2**21}
+        return KafkaProducer(**self._options(), **timeouts, **sizes, max_block_ms=5000)
 
     def consumer(self, **options: Any) -> KafkaConsumer:
         return KafkaConsumer(

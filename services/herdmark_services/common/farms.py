@@ -54,9 +54,8 @@ def add(settings: Settings, name: str, slug: str, time_zone: str) -> Farm:
 def credentials(settings: Settings, farm: Farm) -> EdgeFile:
     """With a new password. The one before opens no new connection."""
     broker, password, slug = Broker.of(settings), secrets.token_urlsafe(24), str(farm.slug)
-    with broker.admin() as admin:
+    with broker.admin() as admin, farm.writing() as books:  # which refuses a farm that is being removed
         topics.admit(admin, slug, password)
-    with farm.writing() as books:
         books.row.state = "open"
     servers = settings.kafka_farm_servers or broker.servers
     return EdgeFile(

@@ -23,6 +23,7 @@ class Service:
         self.stopping = Event()
         self._beat = time.monotonic()
         self._troubles: dict[str, str] = {"start": "starting"}
+        self._failing: set[str] = set()
 
     def stop_on_signals(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -42,15 +43,17 @@ class Service:
     def troubles(self) -> list[str]:
         return ["stopping"] if self.stopping.is_set() else sorted(set(self._troubles.values()))
 
-    def report(self, task: str, trouble: str | None) -> None:
-        """A trouble is logged when it begins and when it ends, and makes the service unready meanwhile."""
-        if trouble is None:
-            if self._troubles.pop(task, None):
-                log.info("recovered", task=task)
-        else:
-            if task not in self._troubles:
-                log.warning("failing", task=task, cause=trouble)
+    def report(self, task: str, trouble: str | None, vital: bool = True) -> None:
+        """A trouble is logged when it begins and when it ends. A vital one makes the service unready."""
+        if trouble and task not in self._failing:
+            log.warning("failing", task=task, cause=trouble)
+        elif not trouble and task in self._failing:
+            log.info("recovered", task=task)
+        self._failing.add(task) if trouble else self._failing.discard(task)
+        if trouble and vital:
             self._troubles[task] = trouble
+        else:
+            self._troubles.pop(task, None)
 
     @contextmanager
     def attempt(self, task: str) -> Iterator[None]:

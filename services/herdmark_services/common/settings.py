@@ -1,5 +1,6 @@
 """Settings: from HERDMARK_* in the environment, and failing that from what `herdmark up` saved."""
 
+import re
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,8 +10,17 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from herdmark.errors import HerdmarkError
 
+
+def _unambiguous(url: str) -> str:
+    """Otherwise part of the password would be taken for the host, and be shown in messages."""
+    if url and not re.fullmatch(r"[\w+]+://([^@/?#]*@)?([\w.-]*|\[[\w:.]+\])(:\d{1,5})?([/?][^@]*)?", url):
+        raise ValueError("not an address; in a password, write @ as %40, / as %2F, ? as %3F and # as %23")
+    return url
+
+
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Secret = Annotated[str, Field(repr=False)]
+SecretUrl = Annotated[Secret, AfterValidator(_unambiguous)]
 HOUR_S, DAY_S = 3600, 86400
 
 
@@ -40,8 +50,8 @@ class Settings(BaseModel):
     kafka_user: str = ""
     kafka_password: Secret = ""
     kafka_ca: FullPath | None = None
-    database_url: Secret = Field("", pattern=r"^(postgres(ql)?(\+\w+)?://.+)?$")
-    redis_url: Secret = Field("", pattern=r"^((rediss?|unix)://.+)?$")
+    database_url: SecretUrl = Field("", pattern=r"^(postgres(ql)?(\+\w+)?://.+)?$")
+    redis_url: SecretUrl = Field("", pattern=r"^((rediss?|unix)://.+)?$")
     s3_url: str = Field("", pattern=r"^(https?://[^/@]+/?)?$")
     s3_bucket: str = Field("herdmark", pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")
     s3_access_key: str = ""
@@ -104,7 +114,8 @@ def from_environment() -> dict[str, Any]:
         return _Environment().model_dump(mode="json", exclude_unset=True)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise HerdmarkError(f"HERDMARK_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None
+        cause = fault["msg"].removeprefix("Value error, ")
+        raise HerdmarkError(f"HERDMARK_{str(fault['loc'][0]).upper()}: {cause}") from None
 
 
 def load_settings(given: dict[str, Any] | None = None) -> Settings:

@@ -1,5 +1,7 @@
 """What a farm has in Kafka: topics, a user, its rights and its quota."""
 
+import secrets
+
 from kafka import KafkaAdminClient
 from kafka.admin import (
     ACL,
@@ -11,7 +13,6 @@ from kafka.admin import (
     ResourcePattern,
     ResourcePatternFilter,
     ResourceType,
-    UserScramCredentialDeletion,
     UserScramCredentialUpsertion,
 )
 from kafka.errors import KafkaError, NoError
@@ -54,7 +55,7 @@ def admit(admin: KafkaAdminClient, farm: str, password: str) -> None:
     acls = [ACL(f"User:{user_of(farm)}", "*", right, ACLPermissionType.ALLOW, what) for right, what in rights]
     for failure in admin.create_acls(acls)["failed"]:
         raise failure
-    _alter_user(admin, UserScramCredentialUpsertion(user_of(farm), MECHANISM, password))
+    _set_password(admin, farm, password)
 
 
 def revoke(admin: KafkaAdminClient, farm: str) -> None:
@@ -65,8 +66,8 @@ def revoke(admin: KafkaAdminClient, farm: str) -> None:
     ):
         if failure is not NoError:
             raise failure
-    if admin.describe_user_scram_credentials([user])[user]["credential_infos"]:
-        _alter_user(admin, UserScramCredentialDeletion(user, MECHANISM))
+    # Not deleted: Kafka 4.3 can forget every user when it starts from a log in which one was deleted.
+    _set_password(admin, farm, secrets.token_urlsafe(32))
 
 
 def withdraw(admin: KafkaAdminClient, settings: Settings, farm: str) -> None:
@@ -94,7 +95,8 @@ def _topic_configs(settings: Settings, farm: str) -> dict[str, dict[str, str]]:
     }
 
 
-def _alter_user(admin: KafkaAdminClient, change: object) -> None:
+def _set_password(admin: KafkaAdminClient, farm: str, password: str) -> None:
+    change = UserScramCredentialUpsertion(user_of(farm), MECHANISM, password)
     for failure in filter(None, admin.alter_user_scram_credentials([change]).values()):
         raise KafkaError(failure)
 

@@ -54,6 +54,8 @@ def run_edge(edge: EdgeFile, home: Path, service: Service) -> None:
         service.stopping.set()
         for thread in (link, *watchers):
             thread.join()
+    if all(camera.kind == "file" for camera in edge.cameras):
+        failures += [fault for camera in cameras if isinstance(camera, Recordings) for fault in camera.faults]
     for failure in failures:
         raise failure
 

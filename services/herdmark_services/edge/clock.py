@@ -7,8 +7,10 @@ import time
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 
 TOLERANCE_S = 2.0
+BOOT = Path("/proc/sys/kernel/random/boot_id")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Era:
 
 class Clock:
     def __init__(self) -> None:
-        self.era = Era(time.time() - time.monotonic())
+        origin = time.time() - time.monotonic()
+        # Runs since one boot, under one setting of the clock, are equally wrong and are put right together.
+        self.era = Era(origin, f"{origin:.0f} {BOOT.read_text() if BOOT.exists() else ''}")
         self.checked = False
 
     def check(self, true_time: float, earliest_tick: float, latest_tick: float) -> float:

@@ -19,6 +19,7 @@ from herdmark_services.common.service import Service
 from herdmark_services.common.settings import DAY_S
 from herdmark_services.edge.clock import Clock
 from herdmark_services.edge.feed import Feed, Run, Shot
+from herdmark_services.edge.grain import Grain
 from herdmark_services.edge.spool import Spool
 
 SILENT_S = 5.0
@@ -40,7 +41,7 @@ class LiveCamera:
         self._began, self._sequences = 0.0, count()
         self._covered = self._heard = self._due = time.monotonic()
         self._still: tuple[Shot, float] | None = None  # what has not stirred, and since when
-        self._holding = False
+        self._grain, self._holding = Grain(), False
         self._gap: tuple[str, Cause] | None = None
 
     def watch(self) -> None:
@@ -73,10 +74,11 @@ class LiveCamera:
         if now - self._heard > SILENT_S and not self._gap:
             self._tell_gap("silent", now)
         self._heard = now
+        self._grain.watch(frame)
         if now < self._due:
             return False
         shot = self._feed.shoot(frame.to_ndarray(format="rgb24"))
-        if self._still and not shot.differs(self._still[0], FROZEN_LEVELS):
+        if self._still and not shot.differs(self._still[0], FROZEN_LEVELS) and not self._grain.is_alive:
             # Whether this time was seen shows only later: if anything stirs, it was.
             self._holding, self._due = True, now + 1 / self._camera.fps
             if now - self._still[1] > self._camera.frozen_after_s:

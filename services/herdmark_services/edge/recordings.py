@@ -1,6 +1,8 @@
 """Video files as a camera. Each is sent once, and one that was interrupted is carried on."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain, pairwise
@@ -28,27 +30,36 @@ class Progress(BaseModel):
 
 class Recordings:
     def __init__(self, feed: Feed, spool: Spool, clock: Clock, service: Service) -> None:
-        """Opens every file, so that a bad one is refused before anything is sent."""
         self._feed, self._camera, self._spool, self._clock = feed, feed.camera, spool, clock
-        self._stopping = service.stopping
-        self._videos = [Video(path) for path in expanded([Path(feed.camera.source)], VIDEOS)]
-        if feed.camera.start and len(self._videos) > 1:
-            raise HerdmarkError(
-                f"{feed.camera.source}: one time cannot be the start of {len(self._videos)} files"
-            )
-        for video in self._videos:
-            if feed.mask:
-                feed.mask.require_fit(video.path, video.shape)
+        self._service, self._stopping = service, service.stopping
+        self.faults: list[Exception] = []
 
     def watch(self) -> None:
-        for video in self._videos:
-            self._send(video)
-            if self._stopping.is_set():
-                return
-            log.info("read", camera=self._camera.name, file=printable(video.path.name), damage=video.damage)
+        """A bad file is passed over, so that it holds up no other file or camera."""
+        source = self._camera.source
+        with self._noting_faults(source):
+            paths = list(expanded([Path(source)], VIDEOS))
+            if self._camera.start and len(paths) > 1:
+                raise HerdmarkError(f"{source}: one time cannot be the start of {len(paths)} files")
+            for path in paths:
+                with self._noting_faults(printable(path)):
+                    self._send(video := Video(path))
+                    if self._stopping.is_set():
+                        return
+                    log.info("read", camera=self._camera.name, file=printable(path.name), damage=video.damage)
+
+    @contextmanager
+    def _noting_faults(self, source: str) -> Iterator[None]:
+        try:
+            yield
+        except (HerdmarkError, OSError) as error:
+            self.faults.append(error)
+            self._service.report(f"file {source}", str(error))
 
     def _send(self, video: Video) -> None:
         camera, feed, content = self._camera, self._feed, digest_of(video.path)
+        if feed.mask:
+            feed.mask.require_fit(video.path, video.shape)
         settings = f"edge fps={camera.fps:g} mask={feed.mask.digest if feed.mask else 'none'}"
         mark = f"file {content} {settings} {camera.name}"
         started_at = camera.start or (

@@ -7,9 +7,9 @@ from kafka import KafkaProducer
 from prometheus_client import Counter, Gauge
 
 from herdmark.errors import UnavailableError
-from herdmark_services.common.broker import SEND_TIMEOUT_S, Kind, topic
+from herdmark_services.common.broker import Kind, topic
 from herdmark_services.common.edge_file import EdgeFile
-from herdmark_services.common.messages import Hello
+from herdmark_services.common.messages import MAX_JPEG, Hello
 from herdmark_services.common.service import Service, log
 from herdmark_services.edge.budget import Budget
 from herdmark_services.edge.clock import Clock
@@ -17,6 +17,7 @@ from herdmark_services.edge.spool import Spool, Waiting
 
 LIVE_S = 10.0  # What has waited longer is no longer live.
 SLOW_S = 2.0
+PATIENCE_S = 15
 LONGEST_BACKOFF_S = 10.0
 SENT = Counter("herdmark_edge_sent_bytes", "Acknowledged by Kafka", ["lane"])
 LINK = Gauge("herdmark_edge_link_up", "1 while Kafka acknowledges")
@@ -26,13 +27,15 @@ class Uplink:
     def __init__(self, edge: EdgeFile, spool: Spool, clock: Clock, budget: Budget, service: Service) -> None:
         self._farm, self._broker = edge.farm, edge.kafka
         self._spool, self._clock, self._budget, self._service = spool, clock, budget, service
-        self.tried = Event()
+        self.tried, self._patience_s = Event(), PATIENCE_S
 
     def run(self) -> None:
         backoff_s = 0.5
         while not self._service.stopping.is_set():
             with self._service.attempt("link"), self._broker.reached():
-                producer = self._broker.producer()
+                # The slower the link has proved, the longer the largest picture is given to get through.
+                self._patience_s = round(PATIENCE_S + MAX_JPEG / self._budget.rate)
+                producer = self._broker.producer(self._patience_s)
                 try:
                     self._send(producer, [Waiting(0, "", Hello().pack())], [])
                     backoff_s = 0.5
@@ -79,7 +82,7 @@ class Uplink:
         receipts = [producer.send(topic(lane, self._farm), m.body, m.camera.encode()) for lane, m in messages]
         for receipt, (lane, message) in zip(receipts, messages, strict=True):
             while not receipt.is_done:
-                if time.monotonic() - sent_at > SEND_TIMEOUT_S or self._service.stopping.wait(0.005):
+                if time.monotonic() - sent_at > self._patience_s or self._service.stopping.wait(0.005):
                     raise UnavailableError(f"Kafka at {self._broker.servers}: no receipt")
             stamp_ms = receipt.get().timestamp
             SENT.labels(lane).inc(len(message.body))

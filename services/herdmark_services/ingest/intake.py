@@ -19,6 +19,7 @@ FUTURE_S = 600
 BUFFER = {"frames": 16_000_000, "backlog": 2_000_000}  # bytes of a partition that are held in memory
 ENTRY_BYTES = 4000
 TIMEOUT_MS = 3000
+SESSION_MS = 10_000  # how long the partitions of a killed member lie idle
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Intake:
             self._consumer = broker.consumer(
                 group_id=GROUP,
                 partition_assignment_strategy=[RoundRobinPartitionAssignor],
-                session_timeout_ms=10_000,  # how long the partitions of a killed member lie idle
+                session_timeout_ms=SESSION_MS,
                 heartbeat_interval_ms=1000,
                 metadata_max_age_ms=30_000,
                 fetch_max_wait_ms=200,
@@ -77,6 +78,7 @@ class Intake:
             time.sleep(wait_s)
             return
         with self._broker.reached():
+            self._finish_rebalance()
             unread = dict(consumer.poll(round(1000 * wait_s)))
             assigned = consumer.assignment()
             # What waited in a partition that was taken away is read again by its new owner.
@@ -132,6 +134,13 @@ class Intake:
 
     def close(self) -> None:
         self._consumer.close(timeout_ms=TIMEOUT_MS)
+
+    def _finish_rebalance(self) -> None:
+        """kafka-python drops a rebalance that outlasts one poll, and can then stay outside the group."""
+        coordinator = self._consumer._coordinator
+        if coordinator.rejoining or coordinator.need_rejoin():
+            coordinator.request_rejoin()
+            coordinator.ensure_active_group(SESSION_MS + TIMEOUT_MS)
 
     def _partition_of(self, line: Line) -> Partition:
         return self.partitions[TopicPartition(f"{line.lane}.{line.farm}", line.partition)]

@@ -29,7 +29,8 @@ class Entry:
     fault: str | None = None  # which makes it a dead letter
     skipped: bool = False
     seen: Future[Detections | None] | None = None
-    failures: int = 0
+    retrying: bool = False
+    failures: int = 0  # that were its own, and no server's
 
     @property
     def is_picture(self) -> bool:

@@ -18,8 +18,11 @@ class Turns:
         self._turn = 0
         self._last_turn: WeakKeyDictionary[Line, int] = WeakKeyDictionary()
 
-    def next(self, lines: Iterable[Line]) -> tuple[Line, Entry] | None:
+    def next(self, lines: Iterable[Line], in_flight: int) -> tuple[Line, Entry] | None:
+        """A picture that failed needs no room in the window, which those behind it may be filling."""
         waiting = [(line, entry) for line in lines if (entry := line.next_for_models())]
+        if in_flight >= self.window:
+            waiting = [(line, entry) for line, entry in waiting if entry.retrying]
         if not waiting:
             return None
         for line, _ in waiting:
@@ -44,15 +47,17 @@ class Pace:
     def __init__(self, patience_s: float) -> None:
         self._patience_s = patience_s
         self._working_since = self._last = 0.0
+        self._failed_at: dict[str, float] = {}
 
     def stored(self, now: float) -> None:
         if now - self._last > self._patience_s:
             self._working_since = now
         self._last = now
 
-    def failed(self) -> None:
-        self._last = 0.0
+    def failed(self, farm: str, now: float) -> None:
+        self._failed_at[farm] = now
 
-    def worked_through(self, appended: float, now: float) -> bool:
-        """Whether pictures were being stored all the while that a frame waited."""
-        return self._working_since <= appended and now - self._last <= self._patience_s
+    def worked_through(self, farm: str, appended: float, now: float) -> bool:
+        """Whether pictures were being stored while a frame waited, and none of its farm's failed."""
+        since = max(self._working_since, self._failed_at.get(farm, 0))
+        return since <= appended and now - self._last <= self._patience_s

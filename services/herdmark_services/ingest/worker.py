@@ -109,7 +109,7 @@ class Worker:
         for line in self._awake():
             patience_s = self._settings.live_lag_s if line.is_live else SAMPLE_BACKLOG_AT * self._retention_s
             for group in line.overdue(now - patience_s):
-                if line.is_live and not self._pace.worked_through(group[0].appended, now):
+                if line.is_live and not self._pace.worked_through(line.farm, group[0].appended, now):
                     deferred += [(line, entry) for entry in group]
                 else:
                     self._intake.skip(line, group[0])
@@ -125,7 +125,7 @@ class Worker:
     def _ask_models(self) -> None:
         lines = self._awake()
         in_flight = sum(entry.seen is not None for line in lines for entry in line.entries)
-        while in_flight < self._turns.window and (turn := self._turns.next(lines)):
+        while turn := self._turns.next(lines, in_flight):
             line, entry = turn
             entry.seen, in_flight = Future(), in_flight + 1
             arguments = (self._farms[line.farm], line.lane, entry.message, entry.seen, in_flight)
@@ -165,16 +165,15 @@ class Worker:
                 storing.store(self._farms[line.farm], line, entry, self._settings.crop_quota_mb * 10**6)
         except (UnavailableError, FarmGoneError) as error:
             self._service.report("store", str(error))
-            self._pace.failed()
+            self._pace.failed(line.farm, time.time())
             for fellow in self._intake.lines:
                 if fellow.farm == line.farm:
                     fellow.rests_until = time.monotonic() + REST_S
         except Exception as error:
             entry.failures += 1
+            line.rests_until = time.monotonic() + REST_S
             if entry.failures >= ATTEMPTS:
-                entry.fault = (
-                    str(error) if isinstance(error, HerdmarkError) else f"{type(error).__name__}: {error}"
-                )
+                entry.fault = str(error) if isinstance(error, HerdmarkError) else repr(error)
             if not isinstance(error, HerdmarkError):
                 log.exception("a message failed", farm=line.farm, camera=line.camera)
         else:
@@ -183,7 +182,7 @@ class Worker:
                 self._pace.stored(time.time())
             self._intake.done(line, entry)
         if entry.seen and (entry.fault or entry.seen.exception()):
-            entry.seen = None
+            entry.seen, entry.retrying = None, True
 
     def _bury(self, line: Line, entry: Entry, reason: str) -> None:
         origin = f"{line.lane}/{line.partition}/{entry.offset}"

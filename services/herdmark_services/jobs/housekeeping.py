@@ -6,7 +6,7 @@ from functools import partial
 
 from prometheus_client import Gauge
 
-from herdmark.errors import HerdmarkError
+from herdmark.errors import HerdmarkError, UnavailableError
 from herdmark.herd import cameras, crops, galleries
 from herdmark.herd.farm import Farm, FarmGoneError
 from herdmark.pipeline import live
@@ -47,7 +47,7 @@ class Housekeeper:
     def round(self, stores: Stores) -> None:
         before, self._farms = self._farms, open_farms(stores, self._farms)
         for slug in before.keys() - self._farms.keys():
-            self._service.report(slug, None)
+            self._service.report(f"farm {slug}", None)
             for gauge in (GALLERY, FRAME_AGE, CROPS):
                 gauge.remove_by_labels({"farm": slug})
         if not self._configured:  # Retention and quotas may have been changed since the last start.
@@ -62,11 +62,11 @@ class Housekeeper:
                 return
             try:
                 self._keep(slug, farm, sealing)
-                self._service.report(slug, None)
+                self._service.report(f"farm {slug}", None)
             except FarmGoneError:
                 log.info("farm removed", farm=slug)
             except HerdmarkError as error:  # One farm's trouble is not another's.
-                self._service.report(slug, str(error))
+                self._service.report(f"farm {slug}", str(error), vital=isinstance(error, UnavailableError))
             self._service.beat()
 
     def _keep(self, slug: str, farm: Farm, sealing: bool) -> None:

@@ -49,6 +49,7 @@ class _Relay(BaseRequestHandler):
 
     def _copy(self, source: socket.socket, target: socket.socket) -> None:
         with suppress(OSError):
+            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             while self.server.is_up and (data := source.recv(65536)):
                 target.sendall(data)
                 self.server.carried += len(data) * (source is self.request)

@@ -58,8 +58,11 @@ class Stack:
                 raise HerdmarkError("the platform is running with other settings; run `herdmark down` first")
             saved.given, saved.local = wanted, {}
             saved.secrets = {name: secrets.token_hex(24) for name in SECRETS} | saved.secrets
-            for own in addresses(Settings(home=home, **wanted), saved.secrets).values():
-                saved.local |= {} if next(iter(own)) in wanted else own
+            for part, own in addresses(settings := Settings(home=home, **wanted), saved.secrets).items():
+                if next(iter(own)) not in wanted:
+                    saved.local |= own
+                elif trouble := trouble_with(part, settings, is_local=False):
+                    raise HerdmarkError(trouble)  # before a mistyped address is saved
             write_whole(Saved.path(home), saved.model_dump_json(indent=2).encode())
         return cls(load_settings(given), tell)
 
@@ -73,9 +76,6 @@ class Stack:
             for part in missing:
                 self.daemon(part).stop()
                 self._require_ports(part)
-            for part in parts:
-                if part not in self.local and (trouble := trouble_with(part, self.settings, is_local=False)):
-                    raise HerdmarkError(trouble)
             for part in missing:
                 undo.callback(self.stop, part)
                 self.start(part)

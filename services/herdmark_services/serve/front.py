@@ -56,7 +56,9 @@ class Front:
 
 
 def _status_of(cause: BaseException) -> HTTPStatus:
-    """Weights that cannot be had are no fault of the picture's, which waits for them."""
+    """Weights or memory that cannot be had are no fault of the picture's, which waits for them."""
     if isinstance(cause, BadPictureError):
         return BAD_PICTURE
-    return HTTPStatus.SERVICE_UNAVAILABLE if isinstance(cause, HerdmarkError | RayError) else MODEL_FAILED
+    if isinstance(cause, HerdmarkError | RayError) or type(cause).__name__.endswith("MemoryError"):
+        return HTTPStatus.SERVICE_UNAVAILABLE
+    return MODEL_FAILED
