@@ -16,6 +16,7 @@ FEATURES = CELL_FEATURES * (HEIGHT // 16) * (WIDTH // 16)
 # against any match: up to COMMON for a pattern that many cows have, and up to BLANK more for none at all.
 COMMON, BLANK = 0.12, 0.15
 TOO_PLAIN = 0.17
+AT_ONCE = 64
 
 
 class CoatNetwork(nn.Module):
@@ -35,13 +36,17 @@ class CoatNetwork(nn.Module):
         """Unit vectors, how common each coat is, and the logit of its being blank."""
         features = self.trunk(batch)
         common, blank = self.summary(features).T
-        return functional.normalize(self.cells(features)), COMMON * common.sigmoid(), blank
+        return functional.normalize(self.cells(features).float()), COMMON * common.sigmoid(), blank
 
     @torch.inference_mode()
     def embed(self, cutouts: list[Cutout]) -> Array:
         """n × 2 × (FEATURES + 1): with either end taken for the head, the unit vector and the plainness."""
         if not cutouts:
             return np.zeros((0, 2, FEATURES + 1), np.float32)
+        if len(cutouts) > AT_ONCE:
+            return np.concatenate(
+                [self.embed(cutouts[n : n + AT_ONCE]) for n in range(0, len(cutouts), AT_ONCE)]
+            )
         batch = as_batch([flattened(cutout, trunk_frame(cutout.mask)) for cutout in cutouts], self)
         ways = (self(batch), self(batch.flip(2, 3)))
         rows = [torch.column_stack([unit, common + BLANK * blank.sigmoid()]) for unit, common, blank in ways]

@@ -11,8 +11,6 @@ from herdmark.arrays import Array
 from herdmark.sim.coat import Coat
 from herdmark.sim.mesh import limb, loft, triangles_of, vertices_of
 
-KEYPOINTS = ("withers", "tail_implant", "left_hip", "right_hip", "head", "nose")
-
 # x, top, bottom, half-width, taper
 TRUNK = np.array(
     [
@@ -81,7 +79,7 @@ class Cow:
         return cls(Coat.random(rng, whiteness), scale, rng.uniform(-0.6, 1), rng.uniform(0.3, 1.15))
 
     def posed(self, stance: Stance) -> tuple[Array, Array]:
-        """Her vertices, and her KEYPOINTS."""
+        """Her vertices, and the keypoints of her skeleton."""
         parts, keypoints = self.parts(stance)
         vertices = vertices_of(parts)
         vertices[:, 2] = np.maximum(vertices[:, 2], 0)

@@ -52,14 +52,14 @@ def portrait(cow: Cow, shot: Shot, rng: np.random.Generator, crowded: bool = Fal
     distance = rng.uniform(3.2, 9)
     target = np.array([0.15 * np.cos(np.radians(shot.heading)), 0, 0.4 if shot.down else 0.85])
     camera = Camera.aimed(target, distance, shot.elevation, distance * SHAPE[1] / 3.0, SHAPE)
-    animals = [Placed(cow, _stance(shot, rng), heading=np.radians(shot.heading))]
+    animals = [Placed(cow, stance_in(shot, rng), heading=np.radians(shot.heading))]
     if crowded:
         bearing = np.radians(shot.heading + rng.choice([-90, 90]) + rng.normal(0, 25))
         x, y = rng.uniform(0.85, 1.2) * np.array([np.cos(bearing), np.sin(bearing)])
         heading = np.radians(shot.heading + rng.normal(0, 15))
-        animals.append(Placed(Cow.random(rng), _stance(shot, rng), x, y, heading))
+        animals.append(Placed(Cow.random(rng), stance_in(shot, rng), x, y, heading))
     rendering = render(animals, camera, Light.random(rng), _ground(rng), rng)
-    return _degraded(rendering.picture, rng), rendering.figures[0]
+    return degraded(rendering.picture, rng), rendering.figures[0]
 
 
 def roughened(figure: Figure, rng: np.random.Generator) -> Mask:
@@ -97,7 +97,7 @@ def torso_box(figure: Figure, rng: np.random.Generator) -> tuple[slice, slice]:
     return slice(top, bottom), slice(left, right)
 
 
-def _stance(shot: Shot, rng: np.random.Generator) -> Stance:
+def stance_in(shot: Shot, rng: np.random.Generator) -> Stance:
     return Stance(
         down=float(shot.down),
         side=shot.side,
@@ -122,7 +122,7 @@ def _ground(rng: np.random.Generator) -> Backdrop:
     return Backdrop(radiance, np.full(SHAPE, np.inf, np.float32))
 
 
-def _degraded(picture: Picture, rng: np.random.Generator) -> Picture:
+def degraded(picture: Picture, rng: np.random.Generator) -> Picture:
     """Cheap cameras blur, and then sharpen to hide it."""
     blurred = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.6, 1.4))
     share = rng.uniform(-0.9, 1)

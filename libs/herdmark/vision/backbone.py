@@ -23,9 +23,9 @@ def resnet_stages(stages: int, pretrained: bool) -> nn.Sequential:
     return nn.Sequential(frozen, *(resnet.get_submodule(f"layer{n}") for n in range(2, stages + 1)))
 
 
-def dilated_block(channels: int, dilation: int) -> list[nn.Module]:
-    convolution = nn.Conv2d(channels, 64, 3, padding=dilation, dilation=dilation, bias=False)
-    return [convolution, nn.BatchNorm2d(64), nn.ReLU()]
+def dilated_block(channels: int, dilation: int, width: int = 64) -> list[nn.Module]:
+    convolution = nn.Conv2d(channels, width, 3, padding=dilation, dilation=dilation, bias=False)
+    return [convolution, nn.BatchNorm2d(width), nn.ReLU()]
 
 
 def best_device() -> torch.device:

@@ -8,6 +8,8 @@ from herdmark.arrays import Array
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.view import Posture
 
+SURE = 0.8  # A weaker detection can carry a track on, but neither begins one nor is counted.
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -17,17 +19,27 @@ class Detections:
     cutouts: list[Cutout]
     postures: list[Posture] | None = None  # from the pose stage
     embeddings: Array | None = None  # from the embedding stage
+    model: str | None = None  # the key of the weights that made them
+    doubtful: bool = False  # The segmenter cannot be relied on here, so finding nobody proves nothing.
 
     def __post_init__(self) -> None:
         if self.boxes.shape != (len(self), 4):
             raise ValueError(f"expected {len(self)} × 4 boxes, got {self.boxes.shape}")
         for field in fields(self):
             values = getattr(self, field.name)
-            if values is not None and len(values) != len(self):
+            if isinstance(values, list | np.ndarray) and len(values) != len(self):
                 raise ValueError(f"{len(values)} {field.name} for {len(self)} animals")
 
     def __len__(self) -> int:
         return len(self.cutouts)
+
+    def holds(self, index: int, points: Array) -> Array:
+        """Which of n × 2 points are on this animal, or so near that only her outline could be in doubt."""
+        mask, corner, far = self.cutouts[index].mask, self.boxes[index, :2], self.boxes[index, 2:]
+        own = corner + (np.argwhere(mask)[::3, ::-1] + 0.5) * (far - corner) / mask.shape[::-1]
+        nearest = np.linalg.norm(points[:, None] - own, axis=2).min(1)
+        near: Array = nearest < 0.05 * np.sqrt(np.prod(far - corner))
+        return near
 
 
 def areas(boxes: Array) -> Array:

@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 
 from herdmark.arrays import Array, Mask, Picture
+from herdmark.vision.contrast import is_poorly_lit
 from herdmark.vision.cutout import Cutout, box_of
-from herdmark.vision.detections import Detections
+from herdmark.vision.detections import SURE, Detections
 
 MIN_PIXELS = 150
+WORKING_SIDE = 1600  # No mask is made on a larger picture.
 
 
 def distinct(masks: list[Mask]) -> list[int]:
@@ -24,11 +26,13 @@ def distinct(masks: list[Mask]) -> list[int]:
 def detections_from(picture: Picture, masks: list[Mask], scores: Array, scale: float = 1.0) -> Detections:
     """`scale` is how many of the source's pixels one of `picture`'s spans."""
     boxes = np.array([box_of(mask) for mask in masks], float).reshape(-1, 4)
+    sure = int((scores >= SURE).sum())
     return Detections(
         boxes=boxes * scale,
         scores=scores,
         hidden=np.array([_hidden(index, masks, boxes) for index in range(len(masks))]),
         cutouts=[Cutout.around(picture, mask) for mask in masks],
+        doubtful=len(scores) > 2 * sure + 1 if sure else len(scores) > 0 or is_poorly_lit(picture),
     )
 
 

@@ -1,6 +1,7 @@
 """The pretrained pair that finds animals on a camera it has never seen: DETR for boxes, SAM 2.1 for masks."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -10,20 +11,24 @@ from transformers.utils import logging
 
 from herdmark.arrays import Array, Mask, Picture
 from herdmark.vision.backbone import as_batch, best_device
+from herdmark.vision.contrast import is_poorly_lit
 from herdmark.vision.cutout import resized, shrunk
-from herdmark.vision.detections import Detections
+from herdmark.vision.detections import SURE, Detections
 from herdmark.vision.hub import DETECTOR, SEGMENTER, fetched
-from herdmark.vision.instances import detections_from, distinct
+from herdmark.vision.instances import WORKING_SIDE, detections_from, distinct
+from herdmark.vision.second_look import Guess, is_missed, outlined, scouted, second_look
+from herdmark.vision.segmenter import CompactSegmenter
 
 ANIMAL_CLASSES = slice(16, 26)  # COCO's bird to giraffe: from above, a cow is often taken for another beast.
 DETECTOR_SIDE = 640  # of a square with the input's area; at 480, far cows come out in pieces
+AGAIN_SIDE = 480
 SEGMENTER_SIDE = 512  # half its native size: a quarter of the work, and masks good enough for a coat
-WORKING_SIDE = 1600
 MIN_SCORE = 0.6
 
 
 class Teacher:
-    def __init__(self) -> None:
+    def __init__(self, scout: Callable[[], CompactSegmenter]) -> None:
+        self._scout = cache(scout)
         self._folders = {model: fetched(*model) for model in (DETECTOR, SEGMENTER)}
         logging.disable_progress_bar()  # A download is worth one, but not loading.
         self._device = best_device()
@@ -35,10 +40,24 @@ class Teacher:
         pictures = [shrunk(source, WORKING_SIDE) for source in sources]
         found = []
         for source, picture, (boxes, scores) in zip(sources, pictures, self.boxes(pictures), strict=True):
-            masks = self.masks(picture, boxes)
-            kept, scale = distinct(masks), max(source.shape) / max(picture.shape)
-            found.append(detections_from(picture, [masks[i] for i in kept], scores[kept], scale))
+            guesses, near = scouted(self._scout(), picture, boxes[scores >= SURE])
+            scale = max(source.shape) / max(picture.shape)
+            first = _distinct(picture, self.masks(picture, boxes), scores, scale)
+            sure = first.boxes[first.scores >= SURE] / np.tile(source.shape[1::-1], 2)
+            is_hard = is_poorly_lit(picture) or is_missed(guesses, sure)
+            found.append(
+                _distinct(picture, *self._look_again(picture, guesses, near, (boxes, scores)), scale)
+                if is_hard
+                else first
+            )
         return found
+
+    def _look_again(
+        self, picture: Picture, guesses: list[Guess], near: bool, first: tuple[Array, Array]
+    ) -> tuple[list[Mask], Array]:
+        guesses = second_look(picture, guesses, near, first, lambda view: self.boxes([view], AGAIN_SIDE)[0])
+        masks = self.masks(picture, np.array([guess.box for guess in guesses]))
+        return list(map(outlined, guesses, masks)), np.array([guess.score for guess in guesses])
 
     @torch.inference_mode()
     def boxes(self, pictures: list[Picture], side: int = DETECTOR_SIDE) -> list[tuple[Array, Array]]:
@@ -97,3 +116,8 @@ class Teacher:
         )
         model: torch.nn.Module = Sam2Model.from_pretrained(self._folders[SEGMENTER], config=config)
         return model.to(self._device).eval()
+
+
+def _distinct(picture: Picture, masks: list[Mask], scores: Array, scale: float) -> Detections:
+    kept = distinct(masks)
+    return detections_from(picture, [masks[n] for n in kept], scores[kept], scale)

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
 
-Family = Literal["coat", "posture", "outline", "sketch"]
+Family = Literal["coat", "posture", "outline", "sketch", "segment", "pose"]
+Design = Literal["compact", "paper"]
 FARM_FAMILIES: tuple[Family, ...] = ("coat", "posture", "outline")  # that every farm starts with
 
 
@@ -18,6 +19,7 @@ class Card(BaseModel):
 
     format: Literal[1] = 1
     family: Family
+    network: Design = "compact"
     input_size: tuple[int, int]
     mean: tuple[float, float, float]
     std: tuple[float, float, float]

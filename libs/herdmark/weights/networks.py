@@ -1,10 +1,18 @@
 """Between networks and weight files."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import safetensors.torch
 from torch import nn
 
+from herdmark.coat.inception import InceptionNetwork
+from herdmark.coat.network import CoatNetwork
+from herdmark.vision.backbone import best_device
+from herdmark.vision.outline import OutlineNetwork
+from herdmark.vision.pose import PoseNetwork
+from herdmark.vision.posture import PostureNetwork
+from herdmark.vision.segmenter import CompactSegmenter
+from herdmark.vision.sketch import SketchNetwork
 from herdmark.weights import Card
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -22,3 +30,29 @@ def pack(network: nn.Module, card: Card) -> bytes:
 def loaded(network: Network, weights: bytes) -> Network:
     network.load_state_dict(safetensors.torch.load(weights))
     return network.eval()
+
+
+def network_of(weights: bytes) -> Any:
+    """The network that the file's card describes, ready to use."""
+    return loaded(_described_by(Card.of(weights)), weights).to(best_device())
+
+
+def _described_by(card: Card) -> nn.Module:
+    side, paper = card.input_size[1], card.network == "paper"
+    match card.family:
+        case "coat":
+            return InceptionNetwork(side) if paper else CoatNetwork()
+        case "segment" if paper:
+            from herdmark.vision.mask_rcnn import PaperSegmenter  # Its libraries take a second to load.
+
+            return PaperSegmenter(side)
+        case "segment":
+            return CompactSegmenter(side)
+        case "pose":
+            return PoseNetwork(side, paper)
+        case "posture":
+            return PostureNetwork()
+        case "outline":
+            return OutlineNetwork()
+        case "sketch":
+            return SketchNetwork()

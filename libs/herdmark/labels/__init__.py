@@ -1,0 +1,1 @@
+"""Frames with labels, from the files that labelling tools save."""

@@ -1,0 +1,91 @@
+"""The compact segmenter. In one pass each pixel says whether it is on an animal, and where her middle is."""
+
+import cv2
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor, nn
+
+from herdmark.arrays import Array, Mask, Picture
+from herdmark.vision.backbone import as_batch
+from herdmark.vision.cutout import resized, shrunk
+from herdmark.vision.detections import Detections
+from herdmark.vision.instances import MIN_PIXELS, WORKING_SIDE, detections_from
+from herdmark.vision.pyramid import Pyramid, fitted
+
+# Logits of being on an animal and of pointing well; her log radius; the way to her middle; her axis.
+BODY, SURE, RADIUS, OFFSET, AXIS = 0, 1, 2, slice(3, 5), slice(5, 7)
+USUAL_RADIUS = 8.0  # in cells of the maps
+TOGETHER = 0.5  # Votes within this share of her radius are for one animal.
+MIN_SCORE = 0.3
+MAX_ANIMALS = 200
+
+
+class CompactSegmenter(nn.Module):
+    trust: Tensor  # the slope and offset that make a score a probability
+
+    def __init__(self, side: int, pretrained: bool = False) -> None:
+        super().__init__()
+        self.input_size = (side * 9 // 16, side)
+        self.pyramid = Pyramid(7, pretrained)
+        self.register_buffer("trust", torch.tensor([10.0, -4.0]))
+
+    def forward(self, batch: Tensor) -> Tensor:
+        maps: Tensor = self.pyramid(batch)
+        return maps
+
+    def find_in_each(self, sources: list[Picture]) -> list[Detections]:
+        found = []
+        for source in sources:
+            picture = shrunk(source, WORKING_SIDE)
+            masks, scores = self.masks(picture, self.input_size[1], picture.shape[:2])
+            scores, scale = self.chances(scores), max(source.shape) / max(picture.shape)
+            kept = np.flatnonzero(scores >= MIN_SCORE)
+            found.append(detections_from(picture, [masks[n] for n in kept], scores[kept], scale))
+        return found
+
+    def chances(self, scores: Array) -> Array:
+        slope, offset = self.trust.tolist()
+        chances: Array = expit(slope * scores + offset)
+        return chances
+
+    @torch.inference_mode()
+    def masks(self, picture: Picture, side: int, shape: tuple[int, ...]) -> tuple[list[Mask], Array]:
+        """As seen at this `side`, in this `shape`, and with their raw scores."""
+        maps = self(as_batch([fitted(picture, side)], self))[0].cpu().numpy()
+        owners, scores = gathered(maps)
+        height, width = shape
+        inside = resized(maps[BODY], width, height) > 0
+        reach = np.where(owners > 0, owners, cv2.dilate(owners, np.ones((3, 3), np.uint8)))
+        owners = cv2.resize(reach, (width, height), interpolation=cv2.INTER_NEAREST_EXACT) * inside
+        kept = np.flatnonzero(
+            np.bincount(owners.ravel(), minlength=len(scores) + 1)[1:]
+            >= MIN_PIXELS * min(1, owners.size / picture[..., 0].size)
+        )
+        return [owners == n + 1 for n in kept], scores[kept]
+
+
+def gathered(maps: Array) -> tuple[Array, Array]:
+    """Each cell's animal, counted from 1, and each animal's score. A rail across her does not part her."""
+    cells = np.nonzero(maps[BODY] > 0)
+    values = maps[:, cells[0], cells[1]].T
+    sure, radii = expit(values[:, SURE]), USUAL_RADIUS * np.exp(values[:, RADIUS])
+    votes = np.column_stack(cells[::-1]) + USUAL_RADIUS * values[:, OFFSET]
+    free, distances, scores = np.ones(len(votes), bool), [], list[float]()
+    untried = free.copy()
+    while (untried := untried & free).any() and len(scores) < MAX_ANIMALS:
+        members = np.arange(len(votes)) == (seed := np.argmax(sure * untried))
+        for _ in range(3):
+            radius, middle, axis = (part[members].mean(0) for part in (radii, votes, values[:, AXIS]))
+            apart = np.hypot(*((votes - middle) / radius).T) + 0.2 * np.hypot(*(values[:, AXIS] - axis).T)
+            members = free & (apart < TOGETHER)
+            members[seed] = True
+        untried &= ~members
+        if (filled := members.sum() / (np.pi * radius**2)) > 0.15:
+            free &= ~members
+            distances.append(apart)
+            scores.append(sure[members].mean() * np.sqrt(min(1, filled / 0.8)))
+    owners = np.zeros(maps.shape[1:], np.uint16)
+    if scores:
+        owners[cells] = (np.argmin(distances, 0) + 1) * (np.min(distances, 0) < 2 * TOGETHER)
+    return owners, np.array(scores)
