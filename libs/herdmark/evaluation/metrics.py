@@ -1,12 +1,15 @@
 """Closed-set and open-set accuracy. Intervals are over animals, whose pictures are not independent."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sklearn.metrics import average_precision_score
 
 from herdmark.arrays import Array
+from herdmark.frames.files import natural_order
 from herdmark.gallery.calibration import NAMING_CONFIDENCE, Calibration, confidences
 from herdmark.gallery.matching import gallery_of
 from herdmark.gallery.similarity import likeness
@@ -14,6 +17,7 @@ from herdmark.vision.view import View
 
 RESAMPLES = 1000
 FOLDS = 3
+CONFUSIONS = 6
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.8, NAMING_CONFIDENCE, 0.95, 0.98, 0.99, 0.999)
 BIN_EDGES = (0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 
@@ -37,6 +41,20 @@ class Bin(BaseModel):
     trials: int
 
 
+class Group(BaseModel):
+    queries: int
+    rank1: Figure
+
+
+class Confusion(BaseModel):
+    animal: str
+    taken_for: str
+    queries: int
+    query: int = Field(exclude=True)  # one of them, and the references nearest to it
+    own_reference: int = Field(exclude=True)
+    other_reference: int = Field(exclude=True)
+
+
 class Evaluation(BaseModel):
     animals: int
     references: int
@@ -47,6 +65,9 @@ class Evaluation(BaseModel):
     open_set: list[OperatingPoint]
     calibration_error: Figure
     calibration: list[Bin]
+    by_behaviour: dict[str, Group]
+    by_orientation: dict[str, Group]
+    confused: list[Confusion]
 
 
 @dataclass(frozen=True)
@@ -54,6 +75,7 @@ class Embedded:
     animals: Array
     embeddings: Array
     views: list[View]
+    pictures: list[bytes] = field(default_factory=list)  # JPEG, for people to look at
 
 
 def evaluate(references: Embedded, queries: Embedded, calibration: Calibration) -> Evaluation:
@@ -97,6 +119,14 @@ def evaluate(references: Embedded, queries: Embedded, calibration: Calibration) 
         if (b := patterned & (np.digitize(confidence, BIN_EDGES) == n)).any()
     ]
     gaps = [abs(trials.total((confidence - right) * b)) for b in bins]
+
+    def grouped(name_of: Callable[[View], str]) -> dict[str, Group]:
+        names = np.array([name_of(view) for view in queries.views])[known]
+        return {
+            name: Group(queries=(names == name).sum(), rank1=closed.share(ranks == 1, names == name))
+            for name in sorted(set(names.tolist()), key=natural_order)
+        }
+
     return Evaluation(
         animals=len(gallery.herd),
         references=len(references.animals),
@@ -109,7 +139,36 @@ def evaluate(references: Embedded, queries: Embedded, calibration: Calibration) 
         calibration=[
             Bin(confidence=confidence[b].mean(), accuracy=right[b].mean(), trials=b.sum()) for b in bins
         ],
+        by_behaviour=grouped(lambda view: "_".join(filter(None, (view.behaviour, view.side)))),
+        by_orientation=grouped(
+            lambda v: "unknown" if v.orientation is None else f"{round(v.orientation / 45) % 8 * 45}°"
+        ),
+        confused=_confused(
+            references, queries, np.where(known, gallery.herd[evidence.argmax(1)], queries.animals)
+        ),
     )
+
+
+def _confused(references: Embedded, queries: Embedded, best: Array) -> list[Confusion]:
+    def nearest(query: int, animal: str) -> int:
+        alike = likeness(queries.embeddings[query], references.embeddings[:, 0])
+        return int(np.where(references.animals == animal, alike, -np.inf).argmax())
+
+    mistakes = {
+        int(n): (str(queries.animals[n]), str(best[n])) for n in np.flatnonzero(best != queries.animals)
+    }
+    example = {pair: query for query, pair in mistakes.items()}
+    return [
+        Confusion(
+            animal=pair[0],
+            taken_for=pair[1],
+            queries=count,
+            query=example[pair],
+            own_reference=nearest(example[pair], pair[0]),
+            other_reference=nearest(example[pair], pair[1]),
+        )
+        for pair, count in Counter(mistakes.values()).most_common(CONFUSIONS)
+    ]
 
 
 class _Resampler:

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 from zoneinfo import ZoneInfo
@@ -28,24 +28,25 @@ class FarmGoneError(HerdmarkError):
     pass
 
 
+class ModelChangedError(HerdmarkError):
+    """Embeddings were brought that the farm's present model did not make."""
+
+
 class Farm:
     def __init__(self, stores: Stores, row: FarmRow) -> None:
         self.stores = stores
         self.id, self.name, self.prefix, self.slug = row.id, row.name, row.prefix, row.slug
         self.zone = ZoneInfo(row.time_zone) if row.time_zone else None  # or else this machine's
-        self.models: dict[str, str] = dict(row.models)
+        self.models: dict[str, str] = dict(row.models)  # as last seen. Books have the truth.
         self.objects = stores.objects(row.prefix)
         self.shelf = stores.shelf(row.prefix, self.objects)
         self.manifest = lru_cache(maxsize=4)(partial(Manifest.load, self.shelf))
         self.chunk = lru_cache(maxsize=4096)(partial(load_chunk, self.shelf))
+        self.calibration_of = lru_cache(maxsize=4)(lambda key: calibration_of(self.objects.get(key)))
         self.cached_gallery: tuple[int, Gallery] | None = None  # with the revision that it was read at
 
     def weights(self, family: Family) -> bytes:
         return self.objects.get(self.models[family])
-
-    @cached_property
-    def calibration(self) -> Calibration:
-        return calibration_of(self.weights("coat"))
 
     @contextmanager
     def reading(self) -> Iterator["Books"]:
@@ -62,12 +63,21 @@ class Farm:
                 books = self._books(
                     session, session.get(FarmRow, self.id, with_for_update={"key_share": True})
                 )
+                self._note_models(books.row.models)
                 yield books
+                models = books.row.models
         except BaseException:
             self.cached_gallery = None  # It may hold what was just rolled back.
             raise
+        self._note_models(models)
         for action in books.after_commit:
             action(self)
+
+    def _note_models(self, models: dict[str, str]) -> None:
+        """In place, and never without a coat model, because stages are looking at it."""
+        self.models.update(models)
+        for family in self.models.keys() - models.keys():
+            del self.models[family]
 
     def _books(self, session: Session, row: FarmRow | None) -> "Books":
         if row is None or row.prefix != self.prefix or row.state in ("moved", "removed"):
@@ -83,6 +93,21 @@ class Books:
     session: Session
     row: FarmRow
     after_commit: set[Callable[[Farm], None]] = field(default_factory=set)
+
+    @property
+    def model(self) -> str:
+        """The key of the coat model, which made every embedding that may be compared."""
+        return str(self.row.models["coat"])
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.farm.calibration_of(self.model)
+
+    def require_model(self, key: str | None) -> None:
+        if key != self.model:
+            raise ModelChangedError(
+                f"{self.farm.name}: its coat model was changed while this ran; run it again"
+            )
 
     def add(self, row: AnyRow) -> AnyRow:
         """Stores the row at once, so that it has its id."""

@@ -32,7 +32,7 @@ def live(books: Books) -> Gallery:
             tracks=np.array([row.track_id or 0 for row in rows], int),
             embeddings=embeddings_of(books, rows),
             views=[view_of(row) for row in rows],
-            calibration=farm.calibration,
+            calibration=books.calibration,
         )
         farm.cached_gallery = (books.row.revision, gallery)
     return farm.cached_gallery[1]
@@ -90,7 +90,7 @@ def new_version(books: Books, reason: str) -> GalleryVersion:
     if tail := {row.id: unpack_array(row.tail) for row in rows if row.tail}:
         chunks[save_chunk(farm.objects, tail)] = list(tail)
     chunks = {key: held for key, held in chunks.items() if held}
-    manifest = Manifest(model=farm.models["coat"], calibration=farm.calibration, chunks=chunks)
+    manifest = Manifest(model=books.model, calibration=books.calibration, chunks=chunks)
     for row in rows:
         row.tail = None
     if parent:
@@ -123,6 +123,11 @@ def roll_back(books: Books, number: int | None = None) -> GalleryVersion:
     target = next((version for version in versions(books) if version.number == number), None)
     if target is None:
         raise HerdmarkError(f"{farm.name}: there is no gallery version {number}; see `herdmark gallery list`")
+
+    if farm.manifest(target.manifest).model != books.model:
+        raise HerdmarkError(
+            f"{farm.name}: gallery version {number} was made by another model; see `herdmark model rollback`"
+        )
 
     held = farm.manifest(target.manifest).references
     # By whose they were when they arrived, because a merge since then may yet be undone.

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from herdmark.herd.farm import Books
 from herdmark.stores.tables import Gap
 
-Cause = Literal["off", "silent", "frozen", "thinned", "expired", "overload", "orphaned"]
+Cause = Literal["off", "silent", "frozen", "thinned", "expired", "overload", "orphaned", "unreliable"]
 
 
 def note(
@@ -30,6 +30,12 @@ def note(
         return books.add(row)
     gap.end, gap.frames = max(filter(None, (end, gap.end)), default=None), max(frames, gap.frames)
     return gap
+
+
+def newest(books: Books, prefix: str) -> str:
+    """The key of the last gap whose key begins so, or an empty one."""
+    keys = select(Gap.key).where(Gap.farm_id == books.farm.id, Gap.key.startswith(prefix))
+    return books.session.scalar(keys.order_by(Gap.id.desc()).limit(1)) or ""
 
 
 def fill(books: Books, key: str) -> float:

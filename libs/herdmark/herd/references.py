@@ -28,7 +28,7 @@ def new_reference(
             modality=galleries.MODALITY,
             origin=origin,
             cutout=cutout_key,
-            model=farm.models["coat"],
+            model=books.model,
             track_id=track,
             tail=pack_array(embedding[0]),
             **asdict(view),

@@ -29,12 +29,17 @@ def roll_back(books: Books, number: int | None = None) -> GalleryVersion:
 
 
 def doubt(books: Books, animals: set[int], since: datetime = EVER) -> None:
-    """Tracks that voted for these animals since then vote again, without what they went on to teach."""
+    """Tracks that voted for these animals since then vote again, without what they went on to teach.
+
+    Those of an earlier model cannot vote, and keep their names.
+    """
     session = books.session
     given = select(Assignment.track_id).join(Change).where(Assignment.track_id == Track.id)
     voted = given.where(Change.kind == "vote", Change.at >= since).exists()
     tracks = session.scalars(
-        select(Track).where(Track.animal_id.in_(animals), voted, ~naming.is_founder())
+        select(Track).where(
+            Track.animal_id.in_(animals), Track.model == books.model, voted, ~naming.is_founder()
+        )
     ).all()
     for track in tracks:
         naming.withdraw(books, track)

@@ -56,7 +56,7 @@ def enrol(books: Books, offers: list[Offer]) -> Enrolment:
         corrections.doubt(books, mistaken)
     patterned: dict[str, list[Offer]] = {}
     for offer in offers:
-        if books.farm.calibration.has_pattern(offer.embedding):
+        if books.calibration.has_pattern(offer.embedding):
             patterned.setdefault(offer.animal, []).append(offer)
     result.plain = [name for name in herd if name not in patterned]
     labels = log.labels(books)
@@ -95,7 +95,7 @@ def _store(
             result.moved.append(offer.path)
         if row.animal_id != animal:
             log.assign(books, change, row, animal)
-        row.active, row.tail = True, pack_array(offer.embedding[0])
+        row.active, row.model, row.tail = True, books.model, pack_array(offer.embedding[0])
     for label in herd.values():
         references.trim(books, label.animal_id)
         animals.recall(books, label.animal_id)

@@ -28,8 +28,9 @@ def store(
     books: Books, stream: Stream, moment: Moment, detections: Detections
 ) -> tuple[FrameRow, dict[int, Track]]:
     """Returns the frame, and the track of each detection that has one."""
+    books.require_model(detections.model)
     stream.position = moment.sequence
-    frame = books.add(FrameRow(stream_id=stream.id, **asdict(moment)))
+    frame = books.add(FrameRow(stream_id=stream.id, doubtful=detections.doubtful, **asdict(moment)))
     present = following.follow(books, stream, detections, moment.offset_s)
     if stream.lane and stream.started_at:
         for track in present.values():

@@ -12,11 +12,10 @@ from herdmark.pipeline import looks, naming
 from herdmark.stores.codecs import pack_jpeg
 from herdmark.stores.tables import Encounter, Stream, Track
 from herdmark.vision.cutout import Cutout
-from herdmark.vision.detections import Detections
+from herdmark.vision.detections import SURE, Detections
 from herdmark.vision.tracking import TrackState, associate
 from herdmark.vision.view import View
 
-STARTING_SCORE = 0.8  # A weaker detection can carry a track on, but not begin one.
 PORTRAIT_SIDE = 320
 
 
@@ -43,14 +42,14 @@ def follow(books: Books, stream: Stream, detections: Detections, offset_s: float
             looks.close(track)
         if track and track.open:
             state = states[owners[index]].followed(*seen)
-        elif score >= STARTING_SCORE:
+        elif score >= SURE:
             track, state = _new_track(books, stream), TrackState.first(*seen)
         else:
             continue
         track.state = state.model_dump()
         _keep_if_best(track, cutout, float(score * (1 - detections.hidden[index])))
         if clear:
-            looks.remember(track, cutout, embeddings[index], state.posture.view, books.farm.calibration)
+            looks.remember(track, cutout, embeddings[index], state.posture.view, books.calibration)
         present[index] = track
     _note_encounters(books, list(present.values()))
     return present
@@ -80,7 +79,7 @@ def _resemblance(embeddings: Array, track: Track, state: TrackState) -> Array:
 
 def _new_track(books: Books, stream: Stream) -> Track:
     last = books.session.scalar(select(func.max(Track.number)).where(Track.stream_id == stream.id)) or 0
-    model = books.farm.models["coat"]
+    model = books.model
     return books.add(
         Track(stream_id=stream.id, number=last + 1, model=model, state={}, portrait=b"", portrait_quality=-1)
     )

@@ -12,7 +12,7 @@ from herdmark.frames.pen_mask import PenMask
 from herdmark.frames.picture import Still
 from herdmark.frames.video import Video
 from herdmark.herd import streams
-from herdmark.herd.farm import Farm
+from herdmark.herd.farm import Farm, ModelChangedError
 from herdmark.pipeline import flow
 from herdmark.pipeline.stages import Stages, perceive
 
@@ -66,7 +66,10 @@ def identify(farm: Farm, stages: Stages, source: Source, options: Options) -> It
         for frame in reader.frames(options.fps):
             if frame.moment.sequence > stream.position:
                 picture = mask.apply(frame.picture) if mask else frame.picture
-                flow.record(farm, stream.id, frame.moment, perceive(stages, picture))
+                try:
+                    flow.record(farm, stream.id, frame.moment, perceive(stages, picture))
+                except ModelChangedError:  # The stages have the new one now.
+                    flow.record(farm, stream.id, frame.moment, perceive(stages, picture))
             yield frame.moment
         source.damage = reader.damage
     flow.finish(farm, stream.id, source.damage)

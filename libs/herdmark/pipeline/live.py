@@ -52,6 +52,8 @@ def record_picture(books: Books, arrival: Arrival, detections: Detections, crop_
     frame, present = flow.store(books, stream, arrival.moment, detections)
     # What said "unchanged" since this picture may have overtaken it on the other road.
     frame.duration_s += gaps.fill(books, f"orphaned/{_picture_key(arrival, frame.sequence)}")
+    cameras.camera_named(books, arrival.camera).doubtful = frame.doubtful
+    _note_if_blind(books, arrival, frame, bool(present))
     naming.keep_to_one_place(books, list(present.values()))
     clear = looks.are_clear(detections)
     for index, track in present.items():
@@ -81,6 +83,7 @@ def record_unchanged(books: Books, arrival: Arrival, since: int) -> None:
             if track.animal_id:
                 animals.note_seen(books, track.animal_id, time)
         naming.keep_to_one_place(books, list(tracks))
+    _note_if_blind(books, arrival, picture, bool(tracks))
     _prolong(books, picture, arrival.moment)
 
 
@@ -159,6 +162,26 @@ def _note_pictureless(books: Books, arrival: Arrival, kind: str) -> Stream:
 def _prolong(books: Books, picture: FrameRow, moment: Moment) -> None:
     picture.duration_s = round(picture.duration_s + moment.duration_s, 3)
     events.queue(books, picture)
+
+
+def _note_if_blind(books: Books, arrival: Arrival, picture: FrameRow, shows_animals: bool) -> None:
+    """To find nobody in a doubtful picture is not to see an empty pen. The gap grows while that lasts."""
+    if shows_animals or not picture.doubtful:
+        return
+    cause, key = "unreliable", f"{picture.stream_id}/{picture.sequence}"
+    pictures = select(FrameRow).filter_by(stream_id=picture.stream_id, kind="picture")
+    before = books.session.scalar(
+        pictures.where(FrameRow.sequence < arrival.moment.sequence)
+        .order_by(FrameRow.sequence.desc())
+        .limit(1)
+    )
+    if (
+        before
+        and before.doubtful
+        and not books.session.scalar(select(SightingRow.id).filter_by(frame_id=before.id).limit(1))
+    ):
+        key = gaps.newest(books, f"{cause}/{picture.stream_id}/").removeprefix(f"{cause}/") or key
+    _widen_gap(books, arrival, "unreliable", key)
 
 
 def _picture_key(arrival: Arrival, sequence: int) -> str:

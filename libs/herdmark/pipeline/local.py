@@ -1,29 +1,44 @@
 """The stages, in this process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import lru_cache
+from typing import Self
 
 from herdmark.arrays import Picture
-from herdmark.coat.network import CoatNetwork
+from herdmark.herd.farm import Farm
+from herdmark.stores.objects import key_of
 from herdmark.vision.detections import Detections
-from herdmark.vision.posture import PostureNetwork
-from herdmark.weights import Family
-from herdmark.weights.networks import loaded
+from herdmark.vision.skeleton import joined
+from herdmark.weights import FARM_FAMILIES, default_weights
+from herdmark.weights.networks import network_of
+
+Teacher = Callable[[Picture], Detections]
 
 
 class LocalStages:
-    def __init__(
-        self, segmenter: Callable[[Picture], Detections], weights: Callable[[Family], bytes]
-    ) -> None:
-        self._segmenter = segmenter
-        self._posture = loaded(PostureNetwork(), weights("posture"))
-        self._coat = loaded(CoatNetwork(), weights("coat"))
+    def __init__(self, teacher: Teacher, models: Mapping[str, str], weights: Callable[[str], bytes]) -> None:
+        """`models` has the key of each family's weights. It is looked at for each picture, and may change."""
+        self._teacher, self._models = teacher, models
+        self._network = lru_cache(maxsize=6)(lambda key: network_of(weights(key)))
+
+    @classmethod
+    def of(cls, farm: Farm | None, teacher: Teacher) -> Self:
+        """With no farm, the default models."""
+        if farm:
+            return cls(teacher, farm.models, farm.objects.get)
+        weights = {key_of("models", data): data for data in map(default_weights, FARM_FAMILIES)}
+        return cls(teacher, dict(zip(FARM_FAMILIES, weights, strict=True)), weights.__getitem__)
 
     def segment(self, picture: Picture) -> Detections:
-        return self._segmenter(picture)
+        key = self._models.get("segment")
+        return self._network(key).find_in_each([picture])[0] if key else self._teacher(picture)
 
-    def pose(self, detections: Detections) -> Detections:
-        return replace(detections, postures=self._posture.read(detections.cutouts))
+    def pose(self, picture: Picture, detections: Detections) -> Detections:
+        read = replace(detections, postures=self._network(self._models["posture"]).read(detections.cutouts))
+        key = self._models.get("pose")
+        return joined(read, self._network(key).find_in_each([picture])[0]) if key and len(read) else read
 
     def embed(self, detections: Detections) -> Detections:
-        return replace(detections, embeddings=self._coat.embed(detections.cutouts))
+        key = self._models["coat"]
+        return replace(detections, embeddings=self._network(key).embed(detections.cutouts), model=key)

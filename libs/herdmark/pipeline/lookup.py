@@ -30,6 +30,7 @@ class Match(BaseModel):
 
 def look_up(farm: Farm, photographs: Photographs, paths: Iterable[Path]) -> Iterator[Match]:
     with farm.reading() as books:
+        books.require_model(photographs.model)
         gallery = galleries.live(books)
         labels = log.labels(books)
         names = [labels[animal].name for animal in gallery.herd]

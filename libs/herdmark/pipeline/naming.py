@@ -27,7 +27,7 @@ RULED_OUT = -100.0
 def consider(books: Books, track: Track) -> None:
     """Lets the track vote, against the gallery as it is now."""
     track.vote_due = False
-    if not track.looks:
+    if not track.looks or track.model != books.model:
         return
     if looks.is_plain(track):
         if not track.teaches:
@@ -72,7 +72,8 @@ def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
         if one.animal_id and one.animal_id == other.animal_id:
             weaker = min(one, other, key=claim)
             withdraw(books, weaker)
-            _decide(books, weaker, *_vote(books, weaker), yielding=True)
+            if weaker.model == books.model:
+                _decide(books, weaker, *_vote(books, weaker), yielding=True)
 
 
 def is_founder() -> Exists:

@@ -7,19 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from herdmark.arrays import Array, Picture
-from herdmark.coat.network import CoatNetwork
 from herdmark.frames.picture import read_picture
+from herdmark.stores.objects import key_of
 from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import areas, box_iou
-from herdmark.vision.instances import MIN_PIXELS
+from herdmark.vision.instances import MIN_PIXELS, WORKING_SIDE
 from herdmark.vision.outline import CLOSE_CROP, OutlineNetwork
 from herdmark.vision.posture import PostureNetwork
-from herdmark.vision.teacher import DETECTOR_SIDE, WORKING_SIDE, Teacher
+from herdmark.vision.teacher import DETECTOR_SIDE, Teacher
 from herdmark.vision.view import View
 from herdmark.weights import Family
-from herdmark.weights.networks import loaded
+from herdmark.weights.networks import loaded, network_of
 
 MIN_SCORE = 0.9
+CROP_SIDE = 256  # A picture of no more area is a crop, in which the teacher may take a patch for an animal.
 RIVAL = 0.7  # With a second animal this prominent, there is no telling which is meant.
 
 
@@ -35,7 +36,7 @@ class Photographs:
         self._teacher = teacher
         self._outline = loaded(OutlineNetwork(), weights("outline"))
         self._posture = loaded(PostureNetwork(), weights("posture"))
-        self._coat = loaded(CoatNetwork(), weights("coat"))
+        self._coat, self.model = network_of(coat := weights("coat")), key_of("models", coat)
 
     def subject(self, path: Path) -> Subject | None:
         """None if the picture is of several animals, and none stands out."""
@@ -53,7 +54,9 @@ class Photographs:
 
     def _prominent(self, picture: Picture) -> Array:
         """The boxes of the large and central animals; none for a close crop."""
-        side = int(np.clip(np.sqrt(picture.shape[0] * picture.shape[1]), 224, DETECTOR_SIDE * 0.75))
+        side = int(min(np.sqrt(picture.shape[0] * picture.shape[1]), DETECTOR_SIDE * 0.75))
+        if side <= CROP_SIDE:
+            return np.zeros((0, 4))
         [(boxes, scores)] = self._teacher.boxes([picture], side)
         if not (scores >= MIN_SCORE).any() or areas(boxes).max() > CLOSE_CROP:
             return boxes[:0]

@@ -1,6 +1,5 @@
 """The folder that a run leaves: sightings.jsonl, the annotated videos and report.html."""
 
-import base64
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,8 +8,7 @@ from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from sqlalchemy import func, select
+from sqlalchemy import Integer, cast, func, select
 from sqlalchemy.orm import defer
 
 from herdmark.frames.files import ANNOTATED, natural_order, printable
@@ -19,7 +17,8 @@ from herdmark.herd import galleries
 from herdmark.herd.farm import Books, Farm
 from herdmark.herd.sightings import Sighting, sightings_in
 from herdmark.pipeline.identify import Source
-from herdmark.report.drawing import annotated, colour_of, with_sightings
+from herdmark.report.drawing import annotated, with_sightings
+from herdmark.report.pages import page
 from herdmark.report.summary import PORTRAITS, Entry, Lane, duration, why_unnamed
 from herdmark.stores.codecs import pack_jpeg, unpack_cutout
 from herdmark.stores.tables import FrameRow, Stream, Track
@@ -30,6 +29,7 @@ SMOOTHNESS = 8  # frames of annotated video for each one looked at
 MAX_PLAYBACK_FPS = 30
 MAX_COVERS = 60
 MAX_UNNAMED = 24
+UNRELIABLE = 0.2  # of a source's frames
 
 
 @dataclass
@@ -40,10 +40,18 @@ class Reel:
     length_s: float
     started_at: datetime | None
     damage: str | None
+    doubtful: float  # the share of its frames on which detection cannot be relied on
     lanes: dict[str | int, Lane] = field(default_factory=dict)
     crowds: Counter[int] = field(default_factory=Counter)  # n → the frames with at least n animals
     cover: bytes | None = None
     video: str | None = None
+
+    @property
+    def warning(self) -> str | None:
+        if self.doubtful < UNRELIABLE:
+            return None
+        where = f"in {self.doubtful:.0%} of its frames" if self.length_s else "in this picture"
+        return f"detection is unreliable {where}, so animals may be there that are not shown"
 
     @property
     def most_at_once(self) -> int:
@@ -113,7 +121,14 @@ def _streams_of(books: Books, sources: list[Source]) -> list[tuple[Source, Strea
 
 def _added_up(books: Books, source: Source, stream: Stream, results: Results) -> Reel:
     end = select(func.max(FrameRow.offset_s + FrameRow.duration_s)).where(FrameRow.stream_id == stream.id)
-    reel = Reel(source.name, books.session.scalar(end) or 0.0, stream.started_at, source.damage)
+    doubts = select(func.avg(cast(FrameRow.doubtful, Integer))).filter_by(stream_id=stream.id)
+    reel = Reel(
+        source.name,
+        books.session.scalar(end) or 0.0,
+        stream.started_at,
+        source.damage,
+        books.session.scalar(doubts) or 0,
+    )
     tracks = {
         track.number: track
         for track in books.session.scalars(
@@ -185,20 +200,11 @@ def _portraits(books: Books, entry: Entry) -> list[bytes]:
 
 
 def _page(books: Books, results: Results) -> str:
-    environment = Environment(
-        loader=PackageLoader("herdmark.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters |= {
+    filters: dict[str, Callable[..., object]] = {
         "duration": duration,
-        "jpeg": lambda data: "data:image/jpeg;base64," + base64.b64encode(data).decode(),
-        "colour": lambda animal: "#{:02x}{:02x}{:02x}".format(*colour_of(animal)),
         "portraits": lambda entry: _portraits(books, entry),
     }
-    return environment.get_template("report.html").render(
-        results=results,
-        shown_unnamed=results.unnamed[:MAX_UNNAMED],
-        reasons=Counter(entry.why_unnamed for entry in results.unnamed),
+    reasons = Counter(entry.why_unnamed for entry in results.unnamed)
+    return page(
+        "report.html", filters, results=results, shown_unnamed=results.unnamed[:MAX_UNNAMED], reasons=reasons
     )

@@ -4,14 +4,17 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 
 import urllib3
 from minio import Minio
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
 
-from herdmark.errors import UnavailableError
+from herdmark.errors import HerdmarkError, UnavailableError
 from herdmark.stores.objects import Objects
+
+MAX_FILES, MAX_BYTES = 500_000, 100 * 10**9  # of a data set
 
 
 class Bucket:
@@ -31,6 +34,19 @@ class Bucket:
         with self.reached() as client:
             if not client.bucket_exists(self.name):
                 client.make_bucket(self.name)
+
+    def download(self, prefix: str, folder: Path) -> None:
+        """Everything under the prefix."""
+        prefix = prefix and f"{prefix}/"
+        with self.reached() as client:
+            found = list(islice(client.list_objects(self.name, prefix, recursive=True), MAX_FILES + 1))
+            if not 0 < len(found) <= MAX_FILES or sum(item.size or 0 for item in found) > MAX_BYTES:
+                limits = f"1 to {MAX_FILES} files of {MAX_BYTES // 10**9} GB together"
+                raise HerdmarkError(f"s3://{self.name}/{prefix}: it must hold {limits}")
+            for name in (str(item.object_name) for item in found if not item.is_dir):
+                path = (folder / name.removeprefix(prefix)).resolve()
+                if path.is_relative_to(folder.resolve()):
+                    client.fget_object(self.name, name, str(path))
 
     @contextmanager
     def reached(self) -> Iterator[Minio]:

@@ -11,6 +11,10 @@ from pathlib import Path
 from herdmark.errors import HerdmarkError
 
 
+class MissingObjectError(HerdmarkError):
+    pass
+
+
 class Objects(ABC):
     """One farm's objects."""
 
@@ -23,7 +27,7 @@ class Objects(ABC):
     def get(self, key: str) -> bytes:
         data = self._read(key)
         if data is None or not is_whole(key, data):
-            raise HerdmarkError(
+            raise MissingObjectError(
                 f"{self}/{key}: this stored file is missing or damaged; restore it from a backup"
             )
         return data

@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     TypeDecorator,
     UniqueConstraint,
+    false,
     text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
@@ -72,6 +73,30 @@ class FarmRow(Row):
     # "joining" until it has its topics, then "open". Once "moved" or "removed", this row is all that is left.
     state: Mapped[str] = mapped_column(server_default="open")
     crop_bytes: Mapped[int] = mapped_column(server_default="0")
+    # family → the keys that were live before, oldest first. None is the teacher, or no pose network.
+    earlier_models: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+
+
+class Model(OfFarm, Row):
+    """A training run and what came of it. Each `str` that may be None is the key of an object."""
+
+    __tablename__ = "models"
+    __table_args__ = (UniqueConstraint("farm_id", "number"),)
+    number: Mapped[int]
+    family: Mapped[str]
+    run: Mapped[str]  # a hash of its recipe and its examples
+    recipe: Mapped[dict[str, Any]]
+    data: Mapped[str]
+    trained_on: Mapped[list[str]] = mapped_column(JSON, deferred=True)  # a mark of each picture
+    trials: Mapped[dict[str, Any] | None]
+    checkpoint: Mapped[str | None]
+    weights: Mapped[str | None]
+    curve: Mapped[dict[str, Any] | None]
+    verdict: Mapped[dict[str, Any] | None]
+    rival: Mapped[str | None]  # that was live at the verdict
+    passed: Mapped[bool | None]
+    report: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Camera(OfFarm, Row):
@@ -79,6 +104,7 @@ class Camera(OfFarm, Row):
     __table_args__ = (UniqueConstraint("farm_id", "name"),)
     name: Mapped[str]
     last_frame: Mapped[datetime | None]  # its capture time
+    doubtful: Mapped[bool] = mapped_column(server_default=false())  # as its last picture was
 
 
 class Apart(OfFarm, Row):
@@ -167,6 +193,7 @@ class FrameRow(Row):
     offset_s: Mapped[float]
     duration_s: Mapped[float]  # the time that its sightings stand for
     kind: Mapped[str] = mapped_column(server_default="picture")  # or, with no sightings, unchanged or skipped
+    doubtful: Mapped[bool] = mapped_column(server_default=false())  # Animals may well have been missed.
 
 
 class Gap(OfFarm, Row):

@@ -1,10 +1,10 @@
 """Teaching the coat network with pairs of looks at simulated cows."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,7 +15,8 @@ from herdmark.coat.network import CoatNetwork
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot, portrait, roughened, torso_box
 from herdmark.training.augment import relit
-from herdmark.vision.backbone import as_batch
+from herdmark.training.lesson import Lesson
+from herdmark.training.recipe import Recipe
 from herdmark.vision.cutout import Cutout
 
 GROUP = 12
@@ -33,23 +34,31 @@ class Look:
     blank: bool
 
 
-class CoatLesson:
+class CoatLesson(Lesson):
     """An example is a group of cows seen alike, as in the paper's batches, so the view tells nothing."""
 
-    def __init__(self, seed: int) -> None:
-        self.network = CoatNetwork(pretrained=True)
-        self._group = cache(lambda example: _group_seen_alike(np.random.default_rng([seed, example])))
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe, CoatNetwork(pretrained=True))
+        self._group = simulated_groups(recipe.seed)
 
-    def loss(self, examples: list[int], rng: np.random.Generator) -> Tensor:
-        pictures, blanks = [], []
-        for group in map(self._group, examples):
-            mirror = np.diag([*rng.choice([-1, 1], 2), 1])  # A mirror image is another animal.
-            pairs = [looks[index] for looks in group for index in rng.choice(LOOKS, 2, replace=False)]
-            pictures += [_augmented(look.cutout, look.frame @ mirror, rng) for look in pairs]
-            blanks += [float(look.blank) for look in pairs]
-        vectors, commonness, blank = self.network(as_batch(pictures))
-        blank_loss = functional.binary_cross_entropy_with_logits(blank, torch.tensor(blanks))
-        return pair_loss(vectors, commonness) + blank_loss
+    def loss(self, batch: int, rng: np.random.Generator) -> Tensor:
+        return simulated_loss(self, map(self._group, self.simulated(batch, rng)), rng)
+
+
+def simulated_groups(seed: int) -> Callable[[int], list[list[Look]]]:
+    return cache(lambda example: _group_seen_alike(np.random.default_rng([seed, example])))
+
+
+def simulated_loss(lesson: Lesson, groups: Iterable[list[list[Look]]], rng: np.random.Generator) -> Tensor:
+    pictures, blanks = [], []
+    for group in groups:
+        mirror = np.diag([*rng.choice([-1, 1], 2), 1])  # A mirror image is another animal.
+        pairs = [looks[index] for looks in group for index in rng.choice(LOOKS, 2, replace=False)]
+        pictures += [augmented(look.cutout, look.frame @ mirror, rng) for look in pairs]
+        blanks += [float(look.blank) for look in pairs]
+    vectors, commonness, blank = lesson.run(pictures)
+    blank_loss = functional.binary_cross_entropy_with_logits(blank, blank.new_tensor(blanks))
+    return pair_loss(vectors, commonness) + blank_loss
 
 
 def looks_at(cow: Cow, shot: Shot, count: int, rng: np.random.Generator) -> list[Look]:
@@ -82,7 +91,7 @@ def _group_seen_alike(rng: np.random.Generator) -> list[list[Look]]:
     return [looks_at(cow, shot, LOOKS, rng) for cow in cows]
 
 
-def _augmented(cutout: Cutout, frame: Array, rng: np.random.Generator) -> Picture:
+def augmented(cutout: Cutout, frame: Array, rng: np.random.Generator) -> Picture:
     jitter = np.eye(3)
     jitter[:2] += rng.normal(0, [[0.05, 0.03, 0.04], [0.06, 0.06, 0.05]])
     return flattened(Cutout(relit(cutout.picture, rng), cutout.mask), frame @ jitter)

@@ -1,37 +1,86 @@
-"""The one training loop."""
+"""The one training loop. In a process group, each worker takes a share of the batch."""
 
+import math
 from collections.abc import Iterator
-from typing import Protocol
 
 import numpy as np
+import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed
 
-from herdmark.training.recipe import Recipe
+from herdmark.errors import HerdmarkError
+from herdmark.training.lesson import Lesson
+from herdmark.vision.backbone import best_device
 
-
-class Lesson(Protocol):
-    """What a model family brings to training."""
-
-    @property
-    def network(self) -> nn.Module: ...
-
-    def loss(self, examples: list[int], rng: np.random.Generator) -> Tensor: ...
+WARM_UP = 0.08  # of the steps
 
 
-def fit(lesson: Lesson, recipe: Recipe) -> Iterator[float]:
-    """Trains the lesson's network in place, yielding each step's loss."""
-    rng = np.random.default_rng(recipe.seed)
-    network = lesson.network.train()
-    optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, recipe.learning_rate, total_steps=recipe.steps, pct_start=0.08
-    )
-    for _ in range(recipe.steps):
-        loss = lesson.loss(rng.choice(recipe.examples, recipe.batch, replace=False).tolist(), rng)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-        yield loss.item()
-    network.eval()
+class Training:
+    """A step follows from the seed and its own number, so a resumed run ends as an unbroken one does."""
+
+    def __init__(self, lesson: Lesson) -> None:
+        self.lesson, self.losses = lesson.to(best_device()), list[float]()
+        self._learning = [parameter for parameter in lesson.parameters() if parameter.requires_grad]
+        self._optimiser = torch.optim.AdamW(
+            self._learning, weight_decay=lesson.recipe.weight_decay, fused=True
+        )
+        together = distributed.is_initialized()
+        self.rank, self._workers = (
+            (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)
+        )
+
+    def steps(self) -> Iterator[float]:
+        """Trains the lesson's network in place, yielding each step's loss."""
+        lesson, recipe = self.lesson, self.lesson.recipe
+        for step in range(len(self.losses), recipe.steps):
+            rng = np.random.default_rng([recipe.seed, step, self.rank, 1])
+            torch.manual_seed(int(rng.integers(2**31)))
+            self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * _pace((step + 0.5) / recipe.steps)
+            self._optimiser.zero_grad()
+            loss = lesson.train().loss(math.ceil(recipe.batch / self._workers), rng)
+            loss.backward()
+            self.losses.append(self._shared(loss.detach()).item())
+            if not math.isfinite(self.losses[-1]):
+                raise HerdmarkError(f"training broke down at step {step + 1}; lower the learning_rate")
+            self._optimiser.step()
+            lesson.eval()
+            if (tenths := 10 * (step + 1) // recipe.steps) > 10 * step // recipe.steps:
+                lesson.review(tenths)
+            yield self.losses[-1]
+        lesson.eval()
+
+    def checkpoint(self) -> bytes:
+        tensors = {f"lesson/{name}": tensor for name, tensor in self.lesson.state_dict().items()}
+        for number, state in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{number}/{name}": tensor for name, tensor in state.items()}
+        tensors["losses"] = torch.tensor(self.losses, dtype=torch.float64)
+        return safetensors.torch.save({name: tensor.contiguous() for name, tensor in tensors.items()})
+
+    def resume(self, checkpoint: bytes) -> None:
+        tensors, optimiser = safetensors.torch.load(checkpoint), self._optimiser.state_dict()
+        self.losses = tensors.pop("losses").tolist()
+        for key in [key for key in tensors if key.startswith("optimiser/")]:
+            _, number, name = key.split("/")
+            optimiser["state"].setdefault(int(number), {})[name] = tensors.pop(key)
+        self._optimiser.load_state_dict(optimiser)
+        self.lesson.load_state_dict({key.removeprefix("lesson/"): tensor for key, tensor in tensors.items()})
+
+    def _shared(self, loss: Tensor) -> Tensor:
+        """Averages the workers' gradients, and returns their mean loss.
+
+        DistributedDataParallel is not used, because a lesson may run its network several times in a step.
+        """
+        if self._workers == 1:
+            return loss
+        for parameter in self._learning:
+            parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+        parts = [loss, *(parameter.grad for parameter in self._learning if parameter.grad is not None)]
+        mean = torch.cat([part.flatten() for part in parts]) / self._workers
+        distributed.all_reduce(mean)
+        for part, values in zip(parts, mean.split([part.numel() for part in parts]), strict=True):
+            part.copy_(values.view(part.shape))
+        return loss
+
+
+def _pace(done: float) -> float:
+    return min(done / WARM_UP, (1 + math.cos(math.pi * max(0, done - WARM_UP) / (1 - WARM_UP))) / 2)

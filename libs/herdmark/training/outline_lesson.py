@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -11,24 +10,25 @@ from herdmark.arrays import Array, Picture
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot, portrait, torso_box
 from herdmark.training.augment import relit
-from herdmark.vision.backbone import as_batch
+from herdmark.training.lesson import Lesson
+from herdmark.training.recipe import Recipe
 from herdmark.vision.cutout import resized
 from herdmark.vision.outline import SIZE, OutlineNetwork
 
 
-class OutlineLesson:
-    def __init__(self, seed: int) -> None:
-        self.network = OutlineNetwork(pretrained=True)
-        self._example = cache(lambda example: close_crop(np.random.default_rng([seed, example])))
+class OutlineLesson(Lesson):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe, OutlineNetwork(pretrained=True))
+        self._example = cache(lambda example: close_crop(np.random.default_rng([recipe.seed, example])))
 
-    def loss(self, examples: list[int], rng: np.random.Generator) -> Tensor:
+    def loss(self, batch: int, rng: np.random.Generator) -> Tensor:
         pictures, masks = [], []
-        for picture, mask in map(self._example, examples):
+        for picture, mask in map(self._example, self.simulated(batch, rng)):
             turns, mirror = int(rng.integers(4)), rng.choice([-1, 1])
             pictures.append(relit(np.rot90(picture, turns)[:, ::mirror].copy(), rng))
             masks.append(np.rot90(mask, turns)[:, ::mirror])
-        logits = self.network(as_batch(pictures))
-        return functional.binary_cross_entropy_with_logits(logits, torch.from_numpy(np.stack(masks)))
+        logits = self.run(pictures)
+        return functional.binary_cross_entropy_with_logits(logits, logits.new_tensor(np.stack(masks)))
 
 
 def close_crop(rng: np.random.Generator) -> tuple[Picture, Array]:

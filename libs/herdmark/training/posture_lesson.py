@@ -12,26 +12,27 @@ from herdmark.arrays import Picture
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot, portrait, roughened
 from herdmark.training.augment import relit
-from herdmark.vision.backbone import as_batch
+from herdmark.training.lesson import Lesson
+from herdmark.training.recipe import Recipe
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.posture import PostureNetwork, silhouette
 from herdmark.vision.view import DIRECTIONS, angle_between
 
 
-class PostureLesson:
-    def __init__(self, seed: int) -> None:
-        self.network = PostureNetwork(pretrained=True)
-        self._example = cache(lambda example: posed_cow(np.random.default_rng([seed, example])))
+class PostureLesson(Lesson):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe, PostureNetwork(pretrained=True))
+        self._example = cache(lambda example: posed_cow(np.random.default_rng([recipe.seed, example])))
 
-    def loss(self, examples: list[int], rng: np.random.Generator) -> Tensor:
+    def loss(self, batch: int, rng: np.random.Generator) -> Tensor:
         pictures, behaviours, orientations = zip(
-            *(_augmented(*self._example(example), rng) for example in examples), strict=True
+            *(_augmented(*self._example(example), rng) for example in self.simulated(batch, rng)), strict=True
         )
-        behaviour_logits, direction_logits = self.network(as_batch(pictures))
+        behaviour_logits, direction_logits = self.run(pictures)
         nearness = -0.5 * (angle_between(np.array(orientations)[:, None], DIRECTIONS) / 11) ** 2
-        directions = torch.from_numpy(nearness).float().softmax(1)
+        directions = direction_logits.new_tensor(nearness).softmax(1)
         behaviour_loss = functional.cross_entropy(
-            behaviour_logits, torch.tensor(behaviours), label_smoothing=0.02
+            behaviour_logits, torch.tensor(behaviours, device=directions.device), label_smoothing=0.02
         )
         return behaviour_loss + functional.cross_entropy(direction_logits, directions)
 

@@ -7,54 +7,55 @@ import torch
 
 from herdmark.arrays import Array
 from herdmark.coat.network import TOO_PLAIN, CoatNetwork
+from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.matching import gallery_of
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot
+from herdmark.training.cards import SIMULATOR, weight_file
 from herdmark.training.coat_lesson import CoatLesson, looks_at
-from herdmark.training.loop import fit
+from herdmark.training.frame_courses import SegmentCourse
+from herdmark.training.lesson import Lesson
+from herdmark.training.loop import Training
 from herdmark.training.outline_lesson import OutlineLesson
 from herdmark.training.posture_lesson import PostureLesson
 from herdmark.training.recipe import Recipe
+from herdmark.training.scenes import simulated_scene
+from herdmark.training.segment_lesson import CompactSegmentLesson
 from herdmark.training.sketch_lesson import SketchLesson
-from herdmark.vision.backbone import BACKBONE, MEAN, STD
 from herdmark.vision.view import View
-from herdmark.weights import Card
-from herdmark.weights.networks import pack
 
-SimulatedLesson = CoatLesson | PostureLesson | OutlineLesson | SketchLesson
-LESSONS: dict[str, type[SimulatedLesson]] = {
+LESSONS: dict[str, Callable[[Recipe], Lesson]] = {
     "coat": CoatLesson,
     "posture": PostureLesson,
     "outline": OutlineLesson,
     "sketch": SketchLesson,
+    "segment": lambda recipe: CompactSegmentLesson(recipe, []),
 }
 HERDS, HERD, STRANGERS, REFERENCES, QUERIES = 12, 24, 12, 5, 2
 
 
 def pretrain(recipe: Recipe, on_step: Callable[[float], None]) -> bytes:
     """Returns the weight file."""
+    if recipe.family not in LESSONS or recipe.network != "compact":
+        raise HerdmarkError(
+            f"there is no default {recipe.network} {recipe.family} model; use `herdmark train`"
+        )
     torch.manual_seed(recipe.seed)
-    lesson = LESSONS[recipe.family](recipe.seed)
-    for loss in fit(lesson, recipe):
+    training = Training(LESSONS[recipe.family](recipe))
+    for loss in training.steps():
         on_step(loss)
-    return described(lesson, recipe)
+    return described(training.lesson)
 
 
-def described(lesson: SimulatedLesson, recipe: Recipe) -> bytes:
-    network = lesson.network
-    card = Card(
-        family=recipe.family,
-        input_size=network.input_size,
-        mean=MEAN,
-        std=STD,
-        backbone=f"timm/{BACKBONE} (Apache-2.0, trained on ImageNet-1k)",
-        training_data="herdmark's simulator",
-        licence="Apache-2.0",
-        recipe=recipe.model_dump(),
-        calibration=calibrated(network, recipe.seed) if isinstance(network, CoatNetwork) else None,
+def described(lesson: Lesson) -> bytes:
+    network, recipe = lesson.network, lesson.recipe
+    if recipe.family == "segment":
+        rng = np.random.default_rng([recipe.seed, 0, 2])
+        SegmentCourse(recipe).calibrate(lesson, [simulated_scene(rng, (360, 640)) for _ in range(100)])
+    return weight_file(
+        lesson, SIMULATOR, calibrated(network, recipe.seed) if isinstance(network, CoatNetwork) else None
     )
-    return pack(network, card)
 
 
 def calibrated(network: CoatNetwork, seed: int) -> Calibration:

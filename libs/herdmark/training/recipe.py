@@ -1,16 +1,78 @@
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+"""How one network is trained."""
 
-from herdmark.weights import Family
+import tomllib
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from herdmark.errors import HerdmarkError
+from herdmark.frames.files import require_content
+from herdmark.weights import Design, Family
+
+BUILT_IN = Path(__file__).with_name("recipes")
+SEARCHABLE = ("batch", "steps", "learning_rate", "weight_decay", "like_views", "turn")
 
 
 class Recipe(BaseModel):
-    """How one network is trained on the simulator."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     family: Family
-    examples: PositiveInt  # simulated once each, and seen again under new augmentation
-    batch: PositiveInt  # examples a step
-    steps: PositiveInt
+    network: Design = "compact"
+    batch: int = Field(ge=1, le=1024)  # examples a step; for coats, groups of animals
+    steps: int = Field(ge=1, le=10_000_000)
     learning_rate: PositiveFloat
-    seed: int = 0
+    weight_decay: float = Field(0.05, ge=0)
+    seed: int = Field(0, ge=0, lt=2**32)
+    checkpoint_s: float = Field(30, ge=0)
+    examples: PositiveInt = 1  # simulated once each, and seen again under new augmentation
+    held_out: float = Field(0.25, gt=0, le=0.5)  # the share that the gate gets, and training does not
+
+    side: int = Field(640, ge=32, le=1600)  # of the network's input
+    crop: int = Field(256, ge=64, le=1600, multiple_of=32)  # of a frame, that a training example shows
+    turn: float = Field(180, ge=0, le=180)  # degrees that a frame may be rotated by
+
+    pictures_per_animal: int = Field(60, ge=2)
+    like_views: bool = True  # Each group of coats is of one behaviour and orientation.
+
+    search: dict[str, list[bool | int | float]] = {}  # the values to try, for some of the settings above
+    trials: int = Field(8, ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _can_be_searched(self) -> Self:
+        for name, values in self.search.items():
+            if name not in SEARCHABLE or not values:
+                raise ValueError(f"search.{name}: give a list of values for one of {', '.join(SEARCHABLE)}")
+            for value in values:
+                self.tried({name: value})
+        return self
+
+    def tried(self, settings: dict[str, Any]) -> "Recipe":
+        return Recipe(**self.model_dump(exclude={"search"}) | settings)
+
+
+def read_recipe(name: str, changes: dict[str, str] | None = None) -> Recipe:
+    """From a file, or by the name of a built-in one."""
+    built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
+    path = Path(name) if Path(name).is_file() else built_in.get(name.lower())
+    if path is None:
+        raise HerdmarkError(f"{name}: no such file; the built-in recipes are {', '.join(sorted(built_in))}")
+    require_content(path)
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Recipe.model_validate({key.lower(): value for key, value in table.items()} | (changes or {}))
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors()
+        )
+        raise HerdmarkError(f"{name}: {'; '.join(faults)}") from None
+    except ValueError as error:
+        raise HerdmarkError(f"{name}: not TOML in UTF-8 ({error})") from None

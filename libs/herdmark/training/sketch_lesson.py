@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-import torch
 from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
@@ -12,7 +11,8 @@ from herdmark.arrays import Array, Picture
 from herdmark.sim.clip import Clip
 from herdmark.sim.cow import Cow
 from herdmark.training.augment import relit
-from herdmark.vision.backbone import as_batch
+from herdmark.training.lesson import Lesson
+from herdmark.training.recipe import Recipe
 from herdmark.vision.cutout import resized
 from herdmark.vision.sketch import HEIGHT, WIDTH, SketchNetwork
 
@@ -20,20 +20,20 @@ PATCH = 112
 FIRST_SEED = 10**6  # far from the pens that tests and drills film
 
 
-class SketchLesson:
-    def __init__(self, seed: int) -> None:
-        self.network = SketchNetwork(pretrained=True)
-        self._example = cache(lambda example: _pen(np.random.default_rng([seed, example])))
+class SketchLesson(Lesson):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe, SketchNetwork(pretrained=True))
+        self._example = cache(lambda example: _pen(np.random.default_rng([recipe.seed, example])))
 
-    def loss(self, examples: list[int], rng: np.random.Generator) -> Tensor:
+    def loss(self, batch: int, rng: np.random.Generator) -> Tensor:
         pictures, truths = [], []
-        for picture, truth in map(self._example, examples):
+        for picture, truth in map(self._example, self.simulated(batch, rng)):
             top, left = rng.integers((HEIGHT - PATCH + 1, WIDTH - PATCH + 1))
             rows, columns = slice(top, top + PATCH), slice(left, left + PATCH)
             pictures.append(relit(picture[rows, columns], rng))
             truths.append(truth[:, rows, columns])
-        logits = self.network(as_batch(pictures))
-        return functional.binary_cross_entropy_with_logits(logits, torch.from_numpy(np.stack(truths)).float())
+        logits = self.run(pictures)
+        return functional.binary_cross_entropy_with_logits(logits, logits.new_tensor(np.stack(truths)))
 
 
 def _pen(rng: np.random.Generator) -> tuple[Picture, Array]:

@@ -10,6 +10,7 @@ import typer
 
 from herdmark.errors import HerdmarkError
 from herdmark_services.cli import (
+    bench,
     cameras,
     demo,
     farm,
@@ -20,6 +21,7 @@ from herdmark_services.cli import (
     photographs,
     platform,
     rehearsals,
+    train,
 )
 
 app = typer.Typer(
@@ -36,7 +38,10 @@ app.command()(herd.name)
 app.command()(herd.sightings)
 app.add_typer(herd.app, name="herd")
 app.add_typer(gallery.app, name="gallery")
+app.command()(train.train)
+app.add_typer(train.app, name="model")
 app.command()(models.evaluate)
+app.add_typer(bench.app, name="bench")
 app.command()(models.pretrain)
 app.command()(demo.demo)
 app.command()(platform.up)

@@ -18,8 +18,11 @@ def list_cameras(farm: Farm, as_json: AsJson = False) -> None:
     from herdmark.herd import cameras
 
     with existing_farm(farm).reading() as books:
-        rows = [(c.name, c.last_frame, cameras.apart_from(books, c.name)) for c in cameras.cameras(books)]
-    print_records(("camera", "last_frame", "apart_from"), rows, as_json, books.farm.zone)
+        rows = [
+            (c.name, c.last_frame, c.doubtful, cameras.apart_from(books, c.name))
+            for c in cameras.cameras(books)
+        ]
+    print_records(("camera", "last_frame", "unreliable", "apart_from"), rows, as_json, books.farm.zone)
 
 
 @app.command()

@@ -21,14 +21,14 @@ def demo(
     from herdmark.pipeline.identify import Options, sources_in
     from herdmark.pipeline.local import LocalStages
     from herdmark.sim.clip import two_visits
-    from herdmark.vision.teacher import Teacher
+    from herdmark.weights.teacher import default_teacher
 
-    teacher, clips = Teacher(), two_visits(seed)
+    teacher, clips = default_teacher(), two_visits(seed)
     out.mkdir(parents=True, exist_ok=True)
     pairs = []
     with tempfile.TemporaryDirectory() as home:  # Every demo starts from a farm that knows nobody.
         farm = embedded_farm(Path(home), "Simulated demo farm")
-        stages = LocalStages(teacher.find, farm.weights)
+        stages = LocalStages.of(farm, teacher.find)
         for name, clip in zip(("first", "second"), clips, strict=True):
             notes.print(f"\nRendering the {name} clip: {len(clip.cows)} simulated cows for {clip.seconds} s.")
             truth = clip.record(out / f"{name}.mp4")

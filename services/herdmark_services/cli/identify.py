@@ -52,11 +52,11 @@ def identify(
         raise HerdmarkError(f"{out}: --out must be a folder that can be written to")
 
     from herdmark.pipeline.local import LocalStages
-    from herdmark.vision.teacher import Teacher
+    from herdmark.weights.teacher import default_teacher
 
-    teacher = Teacher()
+    teacher = default_teacher()
     opened = open_farm(farm)
-    run(opened, LocalStages(teacher.find, opened.weights), sources, options, out)
+    run(opened, LocalStages.of(opened, teacher.find), sources, options, out)
 
 
 def run(farm: "Farm", stages: "Stages", sources: list["Source"], options: "Options", out: Path) -> None:
@@ -102,6 +102,8 @@ def _summarise(results: "Results", out: Path) -> None:
     for reel in results.reels:
         if reel.damage:
             notes.print(f"{reel.name}: {reel.damage}. The readable part was kept.")
+        if reel.warning:
+            print(f"{reel.name}: {reel.warning}.")
     if results.named:
         rows = [
             (
@@ -118,7 +120,7 @@ def _summarise(results: "Results", out: Path) -> None:
         unnamed[entry.why_unnamed] += entry.sightings
     for reason, sightings in unnamed.most_common():
         print(f"Sightings not named: {sightings}. {reason}")
-    if not results.entries:
+    if not results.entries and not any(reel.warning for reel in results.reels):
         print("No animal was found.")
     print(f"Report: {printable(out / 'report.html')}")
 

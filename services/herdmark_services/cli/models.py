@@ -1,6 +1,5 @@
 """herdmark evaluate and herdmark pretrain"""
 
-import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,11 +10,15 @@ from herdmark_services.cli.terminal import notes, open_farm, print_table, progre
 
 if TYPE_CHECKING:
     from herdmark.evaluation.metrics import Evaluation, Figure
+    from herdmark.labels.formats import Labels
 
 
 def evaluate(
     data: Annotated[
-        Path, typer.Argument(help="An index.csv, or a folder with a sub-folder for each animal.")
+        Path,
+        typer.Argument(
+            help="An index.csv, a folder with a sub-folder for each animal, or one of labelled frames."
+        ),
     ],
     farm: Annotated[str | None, typer.Option(help="Use this farm's models, not the defaults.")] = None,
     split: Annotated[
@@ -24,23 +27,44 @@ def evaluate(
     role: Annotated[
         str | None, typer.Option(help="The index's column of reference and query: role by default.")
     ] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for a report on known animals.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Measure accuracy on pictures of known animals. No gallery is changed."""
-    from herdmark.evaluation.dataset import read_dataset
+    """Measure accuracy on pictures of known animals, or on labelled frames. Nothing is changed."""
+    from herdmark.evaluation.dataset import index_of, read_dataset
     from herdmark.frames.picture import Still
+    from herdmark.labels.folders import labelled
 
+    if not index_of(data) and _holds_frames(data) and (frames := labelled(data)):
+        if split or role or out:
+            raise HerdmarkError(
+                f"{data}: --split, --role and --out are for known animals, and these are frames"
+            )
+        _evaluate_frames(frames, farm, as_json)
+        return
     items = read_dataset(data, split, role)
     for item in items:
         Still(item.path)
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
 
-    from herdmark.evaluation.pictures import evaluate_pictures
-    from herdmark.vision.teacher import Teacher
-    from herdmark.weights import default_weights
+    from herdmark.evaluation import metrics
+    from herdmark.evaluation.pictures import embed_pictures
+    from herdmark.frames.files import printable
+    from herdmark.pipeline.photographs import Photographs
+    from herdmark.report.evaluation import evaluation_page
+    from herdmark.weights import calibration_of, default_weights
+    from herdmark.weights.teacher import default_teacher
 
-    teacher, weights = Teacher(), open_farm(farm).weights if farm else default_weights
+    weights = open_farm(farm).weights if farm else default_weights
+    photographs, calibration = Photographs(default_teacher(), weights), calibration_of(weights("coat"))
     with progress() as bars:
-        evaluation, crowded = evaluate_pictures(bars.track(items, description="Embedding"), teacher, weights)
+        references, queries, crowded = embed_pictures(bars.track(items, description="Embedding"), photographs)
+    evaluation = metrics.evaluate(references, queries, calibration)
+    if out:
+        page = evaluation_page(printable(data.resolve().name), evaluation, references, queries)
+        (out / "report.html").write_text(page, encoding="utf-8")
+        notes.print(f"Report: {out / 'report.html'}")
     for path in crowded:
         notes.print(f"{path}: left out, because it shows several animals.")
     if as_json:
@@ -49,11 +73,54 @@ def evaluate(
         _print(evaluation)
 
 
+def _holds_frames(folder: Path) -> bool:
+    """A stray file does not make a folder of animals into one of frames."""
+    from herdmark.labels.folders import labelled
+
+    try:
+        return bool(labelled(folder))
+    except HerdmarkError:
+        return sum(path.is_dir() for path in folder.iterdir()) < 2 or any(folder.glob("*.json"))
+
+
+def _evaluate_frames(frames: list[tuple[Path, Path, "Labels"]], farm: str | None, as_json: bool) -> None:
+    from herdmark.evaluation.frames import Share, evaluate_frames
+    from herdmark.labels.folders import scene_of
+    from herdmark.pipeline.local import LocalStages
+    from herdmark.weights.teacher import default_teacher
+
+    scenes = [scene_of(*frame) for frame in frames]
+    stages = LocalStages.of(open_farm(farm) if farm else None, default_teacher().find)
+    with progress() as bars:
+        pictures = (scene.picture for scene in bars.track(scenes, description="Looking"))
+        evaluation = evaluate_frames(scenes, [stages.pose(p, stages.segment(p)) for p in pictures])
+    if as_json:
+        print(evaluation.model_dump_json())
+        return
+    rows = [
+        (
+            name.replace("_", " "),
+            f"{figure.count} in {figure.of} ({figure.value:.2f})" if isinstance(figure, Share) else figure,
+        )
+        for name, figure in evaluation
+        if figure not in (None, Share())
+    ]
+    print_table(("Figure", ""), rows)
+
+
 def _print(evaluation: "Evaluation") -> None:
     print(f"{evaluation.animals} animals, {evaluation.references} references, {evaluation.queries} queries.")
     print("In brackets: 95% intervals over animals.\n")
     closed = [(f"Rank-{n}", _shown(figure)) for n, figure in evaluation.rank.items()]
     print_table(("Closed set", ""), [*closed, ("mAP", _shown(evaluation.mean_average_precision))])
+    for heading, groups in (
+        ("Behaviour", evaluation.by_behaviour),
+        ("Orientation", evaluation.by_orientation),
+    ):
+        print()
+        print_table(
+            (heading, "Queries", "Rank-1"), [(name, g.queries, _shown(g.rank1)) for name, g in groups.items()]
+        )
     print("\nOpen set, with each third of the animals left out in turn:")
     points = [
         (
@@ -77,17 +144,9 @@ def pretrain(
     out: Annotated[Path, typer.Option(help="The folder for the weight file.")],
 ) -> None:
     """Train one of the default networks on the simulator."""
-    from pydantic import ValidationError
+    from herdmark.training.recipe import read_recipe
 
-    from herdmark.training.recipe import Recipe
-
-    try:
-        settings = Recipe.model_validate(tomllib.loads(recipe.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise HerdmarkError(f"{recipe}: {faults}") from None
-    except ValueError as error:
-        raise HerdmarkError(f"{recipe}: not TOML in UTF-8 ({error})") from None
+    settings = read_recipe(str(recipe))
 
     from herdmark.training.pretrain import pretrain
 

@@ -1,5 +1,6 @@
 """herdmark enroll and herdmark match"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -38,7 +39,8 @@ def enroll(
     opened, photographs = _prepared(farm, modality, [path for _, path in pictures])
 
     from herdmark.pipeline.enrolment import Offer, enrol
-    from herdmark.stores.codecs import pack_cutout
+    from herdmark.stores.codecs import pack_cutout, unpack_cutout
+    from herdmark.weights.networks import network_of
 
     offers = []
     with progress() as bars:
@@ -51,6 +53,12 @@ def enroll(
     if not offers:
         raise HerdmarkError(f"{folder}: no picture in it shows a single animal")
     with opened.writing() as books:
+        if books.model != photographs.model:  # Another was promoted meanwhile.
+            network = network_of(opened.weights("coat"))
+            cutouts = (unpack_cutout(opened.objects.get(offer.cutout)) for offer in offers)
+            offers = [
+                replace(o, embedding=network.embed([c])[0]) for o, c in zip(offers, cutouts, strict=True)
+            ]
         enrolment = enrol(books, offers)
     _tell(enrolment)
 
@@ -113,8 +121,8 @@ def _prepared(farm: str, modality: str, paths: list[Path]) -> tuple["Farm", "Pho
         Still(path)
 
     from herdmark.pipeline.photographs import Photographs
-    from herdmark.vision.teacher import Teacher
+    from herdmark.weights.teacher import default_teacher
 
-    teacher = Teacher()
+    teacher = default_teacher()
     opened = open_farm(farm)
     return opened, Photographs(teacher, opened.weights)

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 FarmName = Annotated[str, typer.Option("--farm", help="The farm. It is created on first use.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the recipe.")
+]
 
 # Markup and emoji codes are off, so that a name such as "[red]" or ":cow:" is printed as it is.
 results = Console(markup=False, emoji=False, highlight=False)
@@ -55,6 +58,12 @@ def platform_farm(name: str) -> "Farm":
     if farm.slug is None:
         raise HerdmarkError(f"{name}: the farm is embedded; `herdmark farm add` moves it to the platform")
     return farm
+
+
+def changed(changes: list[str] | None) -> dict[str, str]:
+    return {
+        name.strip(): value.strip() for name, _, value in (change.partition("=") for change in changes or [])
+    }
 
 
 def agreed(question: str) -> bool:

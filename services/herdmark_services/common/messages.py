@@ -21,7 +21,15 @@ from herdmark.names import clean_name
 MAX_JPEG = 900_000  # bytes. Kafka's default limit for a message is 1 MiB.
 MAX_SIDE = 1600  # pixels. The models look at no more.
 
-Name = Annotated[str, AfterValidator(lambda text: clean_name(text, "a camera or its source"))]
+
+def _name(text: str) -> str:
+    try:
+        return clean_name(text, "a camera or its source")
+    except HerdmarkError as error:  # so that pydantic says where it stands
+        raise ValueError(str(error)) from None
+
+
+Name = Annotated[str, AfterValidator(_name)]
 Token = Annotated[str, Field(pattern=r"^[ -~]{1,200}$")]
 Time = Annotated[
     AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))

@@ -23,7 +23,8 @@ class Question(BaseModel):
 
     prefix: str  # of a farm that has the weights
     segment: str
-    pose: str
+    posture: str
+    pose: str | None
     embed: str
     jpeg: bytes
     width: int  # that boxes are scaled to

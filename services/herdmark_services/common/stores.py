@@ -26,7 +26,4 @@ def open_farms(stores: Stores, known: dict[str, Farm]) -> dict[str, Farm]:
     """By their ids. Those already `known` are kept, with what they have cached."""
     with stores.reading() as session:
         rows = {str(row.slug): row for row in session.scalars(select(FarmRow).filter_by(state="open"))}
-    return {
-        slug: known[slug] if slug in known and known[slug].models == row.models else Farm(stores, row)
-        for slug, row in rows.items()
-    }
+    return {slug: known[slug] if slug in known else Farm(stores, row) for slug, row in rows.items()}

@@ -2,7 +2,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 FRAMES = Counter(
     "herdmark_frames",
-    "Frames by outcome: picture, unchanged, skipped (sampled down), deferred (to the backlog) or duplicate",
+    "Frames by outcome: picture, doubtful, unchanged, skipped, deferred or duplicate",
     ["farm", "camera", "lane", "outcome"],
 )
 SIGHTINGS = Counter("herdmark_sightings", "Sightings, as named when stored", ["farm", "camera", "named"])

@@ -26,8 +26,9 @@ class Models:
     def perceive(self, farm: Farm, frame: Frame) -> Detections:
         question = Question(
             prefix=farm.prefix,
-            segment=farm.models.get("sketch", TEACHER),
-            pose=farm.models["posture"],
+            segment=farm.models.get("segment", TEACHER),
+            posture=farm.models["posture"],
+            pose=farm.models.get("pose"),
             embed=farm.models["coat"],
             jpeg=frame.jpeg or b"",
             width=frame.width,

@@ -60,6 +60,6 @@ def _store_frame(
     if detections is None:
         live.record_skipped(books, arrival)
         return "skipped", []
-    return "picture", [
+    return "doubtful" if detections.doubtful else "picture", [
         track.animal_id is not None for track in live.record_picture(books, arrival, detections, crop_quota)
     ]

@@ -6,7 +6,7 @@ from contextlib import closing
 from threading import Thread
 
 from herdmark.errors import HerdmarkError, UnavailableError
-from herdmark.herd.farm import Farm, FarmGoneError
+from herdmark.herd.farm import Farm, FarmGoneError, ModelChangedError
 from herdmark.pipeline import live
 from herdmark.vision.detections import Detections
 from herdmark_services.common import dead_letters
@@ -163,6 +163,8 @@ class Worker:
                 self._bury(line, entry, entry.fault)
             else:
                 storing.store(self._farms[line.farm], line, entry, self._settings.crop_quota_mb * 10**6)
+        except ModelChangedError:
+            entry.seen, entry.retrying = None, True
         except (UnavailableError, FarmGoneError) as error:
             self._service.report("store", str(error))
             self._pace.failed(line.farm, time.time())

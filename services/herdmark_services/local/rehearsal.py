@@ -23,9 +23,10 @@ from herdmark_services.local.servers import herdmark
 def add_farm(settings: Settings, name: str, sketch: bool) -> tuple[Farm, EdgeFile]:
     farm = farms.add(settings, name, name, "UTC")
     if sketch:
-        farm.models["sketch"] = farm.objects.put("models", default_weights("sketch"))
         with farm.writing() as books:
-            books.row.models = farm.models
+            books.row.models = farm.models | {
+                "segment": farm.objects.put("models", default_weights("sketch"))
+            }
     return farm, farms.credentials(settings, farm)
 
 

@@ -7,7 +7,7 @@ from ray import serve
 from ray.serve import Application
 
 from herdmark_services.serve.front import Front
-from herdmark_services.serve.stages import BATCH, Segment, Stage
+from herdmark_services.serve.stages import BATCH, Stage
 
 COMMON: dict[str, Any] = {
     "health_check_period_s": 2,
@@ -24,7 +24,7 @@ class Sizing(BaseModel):
 
 
 def build(sizing: Sizing) -> Application:
-    def deployed(name: str, stage: type[Stage], cores: int, gpu_share: float) -> Application:
+    def deployed(name: str, cores: int, gpu_share: float) -> Application:
         deployment = serve.deployment(
             name=name,
             max_ongoing_requests=2 * BATCH,
@@ -38,12 +38,12 @@ def build(sizing: Sizing) -> Application:
             },
             **COMMON,
         )
-        return deployment(stage).bind()
+        return deployment(Stage).bind()
 
     front = serve.deployment(max_ongoing_requests=1000, ray_actor_options={"num_cpus": 0}, **COMMON)
     return front(Front).bind(
-        segment=deployed("Segment", Segment, sizing.cores, 0.5),
+        segment=deployed("Segment", sizing.cores, 0.5),
         # These two are light beside the teacher, and live on what it leaves.
-        pose=deployed("Pose", Stage, 0, 0.1),
-        embed=deployed("Embed", Stage, 0, 0.1),
+        pose=deployed("Pose", 0, 0.1),
+        embed=deployed("Embed", 0, 0.1),
     )

@@ -1,6 +1,7 @@
 """The door to the stages: it checks the token, and takes a picture through all three."""
 
 import asyncio
+import io
 import secrets
 import time
 from dataclasses import replace
@@ -8,6 +9,7 @@ from http import HTTPStatus
 from typing import Any
 
 import msgpack
+from PIL import Image
 from ray.exceptions import RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
@@ -17,6 +19,7 @@ from starlette.responses import Response
 from herdmark.errors import HerdmarkError
 from herdmark.frames.picture import BadPictureError
 from herdmark.vision.detections import Detections
+from herdmark.vision.skeleton import joined
 from herdmark_services.common.perception import BAD_PICTURE, MODEL_FAILED, Job, Question, pack_answer
 from herdmark_services.common.settings import load_settings
 from herdmark_services.serve.binding import listen_only_on_the_nodes_address
@@ -43,16 +46,22 @@ class Front:
     async def _perceive(self, question: Question) -> bytes:
         seconds = {}
 
-        async def ask(stage: str, given: object) -> Any:
-            began, model = time.monotonic(), getattr(question, stage)
+        async def ask(stage: str, model: str, given: object) -> Any:
+            began = time.monotonic()
             handle = self._stages[stage].options(multiplexed_model_id=model)
             result = await handle.remote(Job(question.prefix, model, given))
             seconds[stage] = time.monotonic() - began
             return result
 
-        found: Detections = await ask("segment", (question.jpeg, question.width))
-        postures, embeddings = await asyncio.gather(ask("pose", found.cutouts), ask("embed", found.cutouts))
-        return pack_answer(replace(found, postures=postures, embeddings=embeddings), seconds)
+        found: Detections = await ask("segment", question.segment, question.jpeg)
+        postures, embeddings = await asyncio.gather(
+            ask("pose", question.posture, found.cutouts), ask("embed", question.embed, found.cutouts)
+        )
+        found = replace(found, postures=postures, embeddings=embeddings, model=question.embed)
+        if question.pose and len(found):
+            found = joined(found, await ask("pose", question.pose, question.jpeg))
+        scale = question.width / Image.open(io.BytesIO(question.jpeg)).width
+        return pack_answer(replace(found, boxes=found.boxes * scale), seconds)
 
 
 def _status_of(cause: BaseException) -> HTTPStatus:

@@ -3,26 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
-from herdmark.coat.network import CoatNetwork
-from herdmark.vision.backbone import best_device
-from herdmark.vision.posture import PostureNetwork
-from herdmark.vision.sketch import SketchNetwork
 from herdmark.weights import Card
-from herdmark.weights.networks import loaded
+from herdmark.weights.networks import network_of
+
+Model = Callable[[Any], Any]
 
 
-def teacher() -> Callable[[Any], Any]:
-    from herdmark.vision.teacher import Teacher  # Its libraries take seconds to load.
+def teacher() -> Model:
+    from herdmark.weights.teacher import default_teacher  # Its libraries take seconds to load.
 
-    return Teacher().find_in_each
+    return default_teacher().find_in_each
 
 
-def from_weights(weights: bytes) -> Callable[[Any], Any]:
-    match family := Card.of(weights).family:
-        case "sketch":
-            return loaded(SketchNetwork(), weights).to(best_device()).find_in_each
-        case "posture":
-            return loaded(PostureNetwork(), weights).to(best_device()).read
-        case "coat":
-            return loaded(CoatNetwork(), weights).to(best_device()).embed
-    raise ValueError(f"no stage serves {family} models")
+def from_weights(weights: bytes) -> Model:
+    method = {"coat": "embed", "posture": "read"}.get(Card.of(weights).family, "find_in_each")
+    model: Model = getattr(network_of(weights), method)
+    return model

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -10,7 +9,6 @@ from ray import serve
 
 from herdmark.frames.picture import decode_jpeg
 from herdmark.stores.bucket import BucketObjects
-from herdmark.vision.detections import Detections
 from herdmark_services.common.messages import MAX_SIDE
 from herdmark_services.common.perception import TEACHER, Job
 from herdmark_services.common.settings import load_settings
@@ -32,8 +30,13 @@ class Stage:
         self._prefixes: dict[str, str] = {}
 
     async def __call__(self, job: Job) -> Any:
-        """A job's input is a list, such as the animals of one picture, and so is its output."""
-        return await self._batched(job)
+        """A job's input is a JPEG, or else one picture's animals, each of which gets an output."""
+        if isinstance(job.input, list):
+            return await self._batched(job)
+        picture = await asyncio.to_thread(
+            decode_jpeg, job.input, MAX_SIDE
+        )  # here, so that a bad one fails no batch
+        return (await self._batched(job._replace(input=[picture])))[0]
 
     @serve.batch(max_batch_size=BATCH, batch_wait_timeout_s=0.005)
     async def _batched(self, jobs: list[Job]) -> list[Any]:
@@ -53,12 +56,3 @@ class Stage:
         return self._networks.from_weights(
             BucketObjects(self._bucket, self._prefixes[model_id]).get(model_id)
         )
-
-
-class Segment(Stage):
-    async def __call__(self, job: Job) -> Detections:
-        jpeg, width = job.input
-        # Before the batch, which one bad picture would fail.
-        picture = await asyncio.to_thread(decode_jpeg, jpeg, MAX_SIDE)
-        found: Detections = (await self._batched(job._replace(input=[picture])))[0]
-        return replace(found, boxes=found.boxes * (width / picture.shape[1]))

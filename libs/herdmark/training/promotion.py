@@ -1,0 +1,81 @@
+"""Making a model a farm's own, and going back."""
+
+from sqlalchemy import select
+
+from herdmark.arrays import Array
+from herdmark.errors import HerdmarkError
+from herdmark.herd import galleries
+from herdmark.herd.farm import Books, Farm
+from herdmark.pipeline import looks
+from herdmark.stores.codecs import pack_array, unpack_cutout
+from herdmark.stores.tables import Reference, Stream, Track
+from herdmark.weights.networks import network_of
+
+AT_ONCE = 64
+
+
+def promote(farm: Farm, family: str, key: str, live: str | None) -> None:
+    """In place of `live`, which it was measured against, and of no other."""
+    with farm.reading() as books:
+        earlier = [*books.row.earlier_models.get(family, []), live]
+    _switch(farm, family, live, key, earlier, "model promoted")
+
+
+def roll_back(farm: Farm, family: str) -> None:
+    with farm.reading() as books:
+        earlier, live = list(books.row.earlier_models.get(family, [])), books.row.models.get(family)
+    if not earlier:
+        raise HerdmarkError(f"{farm.name}: there is no earlier {family} model to go back to")
+    _switch(farm, family, live, earlier[-1], earlier[:-1], "model rolled back")
+
+
+def _switch(
+    farm: Farm, family: str, live: str | None, key: str | None, earlier: list[str | None], reason: str
+) -> None:
+    """The farm goes on working while its references are embedded. Only those added meanwhile hold it up."""
+    embeddings: dict[str, Array] = {}
+    if family == "coat" and key:
+        with farm.reading() as books:
+            cutouts = {row.cutout for row in _references(books)}
+        embeddings = _embedded(farm, key, cutouts)
+    with farm.writing() as books:
+        row = books.row
+        if row.models.get(family) != live:
+            raise HerdmarkError(
+                f"{farm.name}: its {family} model was changed meanwhile; see `herdmark model list`"
+            )
+        row.models = {name: model for name, model in (row.models | {family: key}).items() if model}
+        row.earlier_models = row.earlier_models | {family: earlier}
+        if family == "coat":
+            _renew_gallery(books, embeddings, reason)
+
+
+def _renew_gallery(books: Books, embeddings: dict[str, Array], reason: str) -> None:
+    references = _references(books)
+    embeddings |= _embedded(books.farm, books.model, {row.cutout for row in references} - embeddings.keys())
+    for row in references:
+        row.model, row.tail = books.model, pack_array(embeddings[row.cutout])
+    # They keep their names. Their looks are the other model's, so new tracks take over.
+    following = select(Track).join(Stream).where(Stream.farm_id == books.farm.id, Track.open)
+    for track in books.session.scalars(following).all():
+        looks.close(track)
+    books.gallery_changed()
+    galleries.new_version(books, reason)
+
+
+def _references(books: Books) -> list[Reference]:
+    """With those set aside, which may yet be brought back."""
+    usable = Reference.active | Reference.tail.is_not(None)
+    own = select(Reference).filter_by(farm_id=books.farm.id, modality=galleries.MODALITY)
+    return list(books.session.scalars(own.where(usable)))
+
+
+def _embedded(farm: Farm, model: str, cutouts: set[str]) -> dict[str, Array]:
+    if not cutouts:
+        return {}
+    network, keys, embeddings = network_of(farm.objects.get(model)), sorted(cutouts), dict[str, Array]()
+    for first in range(0, len(keys), AT_ONCE):
+        some = keys[first : first + AT_ONCE]
+        rows = network.embed([unpack_cutout(farm.objects.get(key)) for key in some])
+        embeddings |= dict(zip(some, rows[:, 0], strict=True))
+    return embeddings
