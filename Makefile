@@ -21,7 +21,7 @@ platform-demo: install
 	$(BIN)/herdmark platform-demo
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 15
 
 lint: install
 	$(BIN)/ruff check

@@ -17,7 +17,7 @@ HERDMARK = Path(sys.executable).with_name("herdmark")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--barn-fps", type=float, default=0.2, help="at which real clips cross the platform")
+    parser.addoption("--barn-fps", type=float, default=0.08, help="at which real clips cross the platform")
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ class Seen:
     score: float = 1.0
 
 
-def detections(seen):
+def detections(seen, model):
     pictures = [
         np.random.default_rng(zlib.crc32(s.embedding.tobytes())).integers(0, 255, (30, 50, 3), np.uint8)
         for s in seen
@@ -59,6 +59,7 @@ def detections(seen):
         cutouts=[Cutout(picture, np.ones((30, 50), bool)) for picture in pictures],
         postures=[s.posture for s in seen],
         embeddings=np.array([s.embedding for s in seen]).reshape(-1, 2, FEATURES + 1),
+        model=model,
     )
 
 
@@ -71,7 +72,7 @@ def film(farm, name, frames, started_at=None, settings="", camera="default"):
     with farm.writing() as books:
         stream = streams.open_stream(books, name, camera, settings, name, False, started_at)
     for second, seen in enumerate(frames):
-        flow.record(farm, stream.id, Moment(second, second, 1.0), detections(seen))
+        flow.record(farm, stream.id, Moment(second, second, 1.0), detections(seen, farm.models["coat"]))
     flow.finish(farm, stream.id, None)
     with farm.writing() as books:
         galleries.seal(books, name)

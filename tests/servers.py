@@ -1,29 +1,31 @@
-"""One real platform for all the tests that need servers. They run last, so it does not slow the others."""
+"""Running the tests that need servers: as a group, in one process, beside the others."""
 
 import os
 import time
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 
 import psutil
-import psycopg
 import pytest
-from sqlalchemy import make_url
 
 from herdmark.errors import UnavailableError
-from herdmark.herd.farm import Farm, found_farm
-from herdmark.stores.database import open_postgres
-from herdmark.stores.forms import embedded, on_servers
 from herdmark_services.common.settings import Settings, from_environment
-from herdmark_services.common.stores import bucket_of
-from herdmark_services.local.link import Link
 from herdmark_services.local.programs import FetchError
-from herdmark_services.local.rehearsal import add_farm
-from herdmark_services.local.stack import throwaway
 
 PROGRAMS = Settings(**from_environment()).programs
-numbers = count(1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "with_servers":
+            item.add_marker(pytest.mark.xdist_group("servers"))
+
+
+def pytest_runtest_setup(item):
+    """The other tests give way, because a platform that is starved of the processor drops frames."""
+    if not item.get_closest_marker("xdist_group"):
+        os.nice(19)
 
 
 @contextmanager
@@ -48,60 +50,3 @@ def until(condition, patience_s=120):
 def processes_in(home):
     working = psutil.process_iter(["cwd", "name"])
     return [p for p in working if p.info["cwd"] and Path(p.info["cwd"]).is_relative_to(home.resolve())]
-
-
-@pytest.fixture(scope="session")
-def stack():
-    with throwaway(PROGRAMS, print, crop_quota_mb=50) as stack:
-        with fetching():
-            stack.up()
-        yield stack
-        assert len(processes_in(stack.settings.home)) > 10
-        stack.down()
-        assert processes_in(stack.settings.home) == []
-
-
-@pytest.fixture
-def link(stack):
-    with Link(stack.settings) as link:
-        yield link
-
-
-@pytest.fixture
-def new_farm(stack, link):
-    """Adds a farm to the platform, and returns it with its edge file."""
-    return lambda sketch=True: add_farm(stack.settings, f"farm-{next(numbers)}", sketch)
-
-
-@pytest.fixture
-def operator(stack, link, herdmark, tmp_path, monkeypatch):
-    """Runs the command in the platform's home."""
-    monkeypatch.setenv("HERDMARK_HOME", str(stack.settings.home))
-    monkeypatch.chdir(tmp_path)
-    return herdmark
-
-
-@pytest.fixture(scope="session")
-def server_stores(stack):
-    """With a database of their own, which the running services leave alone."""
-    settings = stack.settings
-    with psycopg.connect(settings.database_url, autocommit=True) as connection:
-        connection.execute("CREATE DATABASE contract")
-    url = make_url(settings.database_url).set(database="contract").render_as_string(hide_password=False)
-    return on_servers(open_postgres(url), bucket_of(settings), settings.redis_url)
-
-
-@pytest.fixture(params=["embedded", "servers"])
-def stores(request, home):
-    return embedded(home) if request.param == "embedded" else request.getfixturevalue("server_stores")
-
-
-@pytest.fixture
-def found(stores):
-    """Founds a farm, in each form of the stores in turn."""
-
-    def found():
-        with stores.writing() as session:
-            return Farm(stores, found_farm(stores, session, f"farm {next(numbers)}"))
-
-    return found

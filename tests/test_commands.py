@@ -15,7 +15,9 @@ from PIL import Image
 from conftest import HERDMARK
 from herdmark.sim.clip import Clip, herd_of, solid_cow
 from herdmark.sim.coat import BLACK
+from herdmark.sim.yard import yard
 from herdmark.vision.cutout import box_of
+from herdmark.vision.detections import box_iou
 from scripted import film, herd, standing, stored
 
 KEYS = {"source", "frame", "offset_s", "time", "track", "animal", "provisional", "confidence", "box",
@@ -133,6 +135,20 @@ def test_enrolled_from_close_crops_she_is_known_in_a_whole_photograph(herdmark, 
     [enrolment] = lines(herdmark("herd", "log", "--farm", "home", "--json").stdout)
     herdmark("herd", "undo", enrolment["change"], "--farm", "home")
     assert herd(farm) == []
+
+
+def test_cows_are_found_at_night_and_a_picture_too_dark_is_not_an_empty_pen(herdmark, tmp_path):
+    night = yard(np.random.default_rng([7, 7]), (360, 640), night=True)
+    Image.fromarray(night.picture).save(tmp_path / "night.png")
+    Image.fromarray(night.picture // 40).save(tmp_path / "black.png")
+    done = herdmark("identify", tmp_path, "--farm", "home", "--out", tmp_path / "out")
+    boxes = np.array([line["box"] for line in sightings(tmp_path / "out") if line["source"] == "night.png"])
+    true = np.array([box_of(figure.mask) for figure in night.figures if figure.visible > 0.5])
+    assert len(true) > 2
+    assert np.mean(box_iou(true, boxes).max(1) > 0.5) >= 0.7
+    for told in (done.stdout, (tmp_path / "out/report.html").read_text()):
+        assert "black.png: detection is unreliable" in told
+        assert "night.png: detection" not in told
 
 
 def test_bad_input_gets_one_message_and_harms_nothing(herdmark, farm, video, tmp_path):

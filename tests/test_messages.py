@@ -65,6 +65,7 @@ def test_an_edge_file_as_windows_saves_it(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ('"pen 1"', '""', "edge.toml: cameras 1 name"),
         ("mask", "msak", "cameras 1 msak: Extra inputs"),
         ("rtsp://", "http://admin:hunter2@", "source must be"),
         ("'hunter2/@:#'", "hunter2", "not TOML"),

@@ -1,6 +1,5 @@
 import tomllib
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,17 +10,17 @@ from herdmark.coat.network import CoatNetwork
 from herdmark.gallery.similarity import cosine
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot, portrait, torso_box
-from herdmark.training.loop import fit
+from herdmark.training.loop import Training
 from herdmark.training.pretrain import LESSONS
 from herdmark.training.recipe import Recipe
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.outline import OutlineNetwork
 from herdmark.vision.posture import PostureNetwork
 from herdmark.vision.view import DIRECTIONS, Posture, View, angle_between
-from herdmark.weights import Card, Family, default_weights
+from herdmark.weights import Card, default_weights
 from herdmark.weights.networks import loaded
 
-FAMILIES = get_args(Family)
+FAMILIES = list(LESSONS)
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +45,8 @@ def test_shipped_weights_stay_under_25_mb():
 def test_each_lesson_learns(family):
     torch.manual_seed(0)
     examples = 1 if family == "coat" else 8
-    recipe = Recipe(family=family, examples=examples, batch=examples, steps=30, learning_rate=0.002)
-    losses = list(fit(LESSONS[family](recipe.seed), recipe))
+    recipe = Recipe(family=family, examples=examples, batch=examples, steps=30, learning_rate=0.002, crop=64)
+    losses = list(Training(LESSONS[family](recipe)).steps())
     assert np.mean(losses[-5:]) < 0.85 * losses[0]
 
 

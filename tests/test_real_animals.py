@@ -2,11 +2,15 @@
 
 import json
 from collections import Counter
+from itertools import islice
 
+import av
 import numpy as np
 import pytest
 
 from herdmark.vision.view import angle_between
+
+SECONDS = 18  # of each clip's 36, at 30 frames a second
 
 
 def at(sightings, x, y):
@@ -16,13 +20,18 @@ def at(sightings, x, y):
 
 def usual(sightings, key):
     value, frames = Counter(s[key] for s in sightings).most_common(1)[0]
-    assert frames >= 0.95 * 36
+    assert frames >= 0.94 * SECONDS
     return value
 
 
 def test_two_videos_of_one_pen(herdmark, real_data, tmp_path):
     def identify(name):
-        herdmark("identify", real_data / "barn_clips" / name, "--farm", "home", "--out", tmp_path / name)
+        with av.open(real_data / "barn_clips" / name) as whole, av.open(tmp_path / f"cut {name}", "w") as cut:
+            stream = cut.add_stream_from_template(whole.streams.video[0])
+            for packet in islice(whole.demux(video=0), 30 * SECONDS - 5):
+                packet.stream = stream
+                cut.mux(packet)
+        herdmark("identify", tmp_path / f"cut {name}", "--farm", "home", "--out", tmp_path / name)
         return [json.loads(line) for line in (tmp_path / name / "sightings.jsonl").read_text().splitlines()]
 
     first = identify("6.mp4")

@@ -20,13 +20,15 @@ from scripted import stored
 
 def watch(farm, clip):
     clip, name, truth = replace(clip, fps=1, width=640), str(clip.seed), []
-    stages = LocalStages(None, farm.weights)
+    stages = LocalStages.of(farm, None)
     with farm.writing() as books:
         stream = streams.open_stream(books, name, "default", "", name, False, None)
     for second, rendering in enumerate(clip.renderings()):
         masks = [figure.mask for figure in rendering.figures if figure.visible > 0.45]
         found = detections_from(rendering.picture, masks, np.ones(len(masks)))
-        flow.record(farm, stream.id, Moment(second, second, 1.0), stages.embed(stages.pose(found)))
+        flow.record(
+            farm, stream.id, Moment(second, second, 1.0), stages.embed(stages.pose(rendering.picture, found))
+        )
         truth.append(clip.appearances(rendering))
     flow.finish(farm, stream.id, None)
     return list(paired((s for s in stored(farm) if s.source == name), truth)), truth

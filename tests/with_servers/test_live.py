@@ -1,5 +1,6 @@
 """What the flow makes of frames that arrive as messages, in both forms of the stores."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -17,13 +18,15 @@ START = datetime(2026, 3, 1, tzinfo=UTC)
 A = standing("a")[0]
 
 
-def arrive(farm, second, seen=None, since=None, camera="pen", lane="frames", last=False, quota=10**6):
+def arrive(
+    farm, second, seen=None, since=None, camera="pen", lane="frames", last=False, quota=10**6, **found
+):
     arrival = live.Arrival(camera, "run", "live", camera, START, lane, Moment(second, second, 1.0), last)
     with farm.writing() as books:
         if live.is_stored(books, arrival):
             return
         if seen is not None:
-            live.record_picture(books, arrival, detections(seen), quota)
+            live.record_picture(books, arrival, replace(detections(seen, books.model), **found), quota)
         elif since is not None:
             live.record_unchanged(books, arrival, since)
         else:
@@ -91,6 +94,16 @@ def test_a_picture_stands_for_skipped_ones_for_a_minute_at_most(found):
     for second in range(70):
         arrive(farm, second, None if second else A)
     assert (unseen(farm), [sighting.duration_s for sighting in stored(farm)]) == ([("overload", 9, 9)], [61])
+
+
+def test_finding_nobody_in_doubtful_pictures_is_a_gap_and_not_an_empty_pen(found):
+    farm = found()
+    for second, (seen, doubtful) in enumerate([([], False), ([], True), ([], True), (A, True), ([], True)]):
+        arrive(farm, second, seen, doubtful=doubtful)
+    arrive(farm, 5, since=4)
+    assert unseen(farm) == [("unreliable", 2, 2)] * 2
+    with farm.reading() as books:
+        assert cameras.cameras(books)[0].doubtful
 
 
 def test_the_backlog_has_tracks_of_its_own_and_the_same_animals(found):

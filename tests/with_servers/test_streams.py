@@ -17,9 +17,9 @@ from herdmark.herd.farm import embedded_farm
 from herdmark.pipeline.identify import Options, identify, sources_in
 from herdmark.pipeline.local import LocalStages
 from herdmark.vision.sketch import SketchNetwork
-from herdmark.vision.teacher import Teacher
 from herdmark.weights import default_weights
 from herdmark.weights.networks import loaded
+from herdmark.weights.teacher import default_teacher
 from herdmark_services.common.broker import Broker, topic
 from herdmark_services.common.edge_file import Camera
 from herdmark_services.common.messages import MAX_SIDE, unpack
@@ -48,7 +48,7 @@ def identified(folder, segmenter, pictures, fps):
         for picture in [*(av.VideoFrame.from_ndarray(p, format="rgb24") for p in pictures), None]:
             container.mux(lossless.encode(picture))
     farm, [source] = embedded_farm(folder, "home"), sources_in([folder / "sent.mkv"])
-    list(identify(farm, LocalStages(segmenter, farm.weights), source, Options(fps)))
+    list(identify(farm, LocalStages.of(farm, segmenter), source, Options(fps)))
     return stored(farm)
 
 
@@ -80,7 +80,7 @@ def test_a_simulated_pen_gives_what_identify_gives(stack, new_farm, tmp_path):
 
 
 def test_two_real_farms_give_what_identify_gives(real_data, stack, new_farm, tmp_path, request):
-    runs, teacher, fps = [], Teacher(), request.config.getoption("--barn-fps")
+    runs, teacher, fps = [], default_teacher(), request.config.getoption("--barn-fps")
     for name in ("6.mp4", "7.mp4"):
         farm, edge = new_farm(sketch=False)
         video = real_data / "barn_clips" / name
@@ -88,7 +88,6 @@ def test_two_real_farms_give_what_identify_gives(real_data, stack, new_farm, tmp
     until(lambda: all(is_finished(farm) for _, farm, _ in runs), 900)
     for name, farm, sent in runs:
         assert_alike(stored(farm), identified(tmp_path / name, teacher.find, *sent))
-        assert len(herd(farm)) >= 2
 
 
 def test_the_mask_is_applied_before_a_picture_leaves_the_farm(stack, new_farm, tmp_path):

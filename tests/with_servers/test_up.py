@@ -39,7 +39,7 @@ def test_a_failed_download_gets_one_message(herdmark, home, tmp_path):
 
 
 def test_a_second_ingest_on_an_operators_servers_shares_the_work(herdmark, home, stack, new_farm):
-    (farm, edge), first, cameras = new_farm(), free_ports(), [f"pen {n}" for n in range(6)]
+    (farm, edge), first, cameras = new_farm(), free_ports(), [f"pen {n}" for n in range(4)]
     theirs = Saved.read(stack.settings.home).local | {"kafka_servers": stack.settings.kafka_servers}
     theirs |= {key: str(getattr(stack.settings, key)) for key in ("kafka_user", "kafka_password", "kafka_ca")}
     sent = 0

@@ -1,0 +1,75 @@
+"""One real platform for all of these tests."""
+
+from itertools import count
+
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+from herdmark.herd.farm import Farm, found_farm
+from herdmark.stores.database import open_postgres
+from herdmark.stores.forms import embedded, on_servers
+from herdmark_services.common.stores import bucket_of
+from herdmark_services.local.link import Link
+from herdmark_services.local.rehearsal import add_farm
+from herdmark_services.local.stack import throwaway
+from servers import PROGRAMS, fetching, processes_in
+
+numbers = count(1)
+
+
+@pytest.fixture(scope="package")
+def stack():
+    with throwaway(PROGRAMS, print, crop_quota_mb=50) as stack:
+        with fetching():
+            stack.up()
+        yield stack
+        assert len(processes_in(stack.settings.home)) > 10
+        stack.down()
+        assert processes_in(stack.settings.home) == []
+
+
+@pytest.fixture
+def link(stack):
+    with Link(stack.settings) as link:
+        yield link
+
+
+@pytest.fixture
+def new_farm(stack, link):
+    """Adds a farm to the platform, and returns it with its edge file."""
+    return lambda sketch=True: add_farm(stack.settings, f"farm-{next(numbers)}", sketch)
+
+
+@pytest.fixture
+def operator(stack, link, herdmark, tmp_path, monkeypatch):
+    """Runs the command in the platform's home."""
+    monkeypatch.setenv("HERDMARK_HOME", str(stack.settings.home))
+    monkeypatch.chdir(tmp_path)
+    return herdmark
+
+
+@pytest.fixture(scope="package")
+def server_stores(stack):
+    """With a database of their own, which the running services leave alone."""
+    settings = stack.settings
+    with psycopg.connect(settings.database_url, autocommit=True) as connection:
+        connection.execute("CREATE DATABASE contract")
+    url = make_url(settings.database_url).set(database="contract").render_as_string(hide_password=False)
+    return on_servers(open_postgres(url), bucket_of(settings), settings.redis_url)
+
+
+@pytest.fixture(params=["embedded", "servers"])
+def stores(request, home):
+    return embedded(home) if request.param == "embedded" else request.getfixturevalue("server_stores")
+
+
+@pytest.fixture
+def found(stores):
+    """Founds a farm, in each form of the stores in turn."""
+
+    def found():
+        with stores.writing() as session:
+            return Farm(stores, found_farm(stores, session, f"farm {next(numbers)}"))
+
+    return found
