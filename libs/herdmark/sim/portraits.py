@@ -47,7 +47,9 @@ class Shot:
         )
 
 
-def portrait(cow: Cow, shot: Shot, rng: np.random.Generator, crowded: bool = False) -> tuple[Picture, Figure]:
+def portrait(
+    cow: Cow, shot: Shot, rng: np.random.Generator, crowded: bool = False, light: Light | None = None
+) -> tuple[Picture, Figure]:
     """The whole animal, filling the picture, and when `crowded` with a neighbour at her side."""
     distance = rng.uniform(3.2, 9)
     target = np.array([0.15 * np.cos(np.radians(shot.heading)), 0, 0.4 if shot.down else 0.85])
@@ -58,7 +60,7 @@ def portrait(cow: Cow, shot: Shot, rng: np.random.Generator, crowded: bool = Fal
         x, y = rng.uniform(0.85, 1.2) * np.array([np.cos(bearing), np.sin(bearing)])
         heading = np.radians(shot.heading + rng.normal(0, 15))
         animals.append(Placed(Cow.random(rng), stance_in(shot, rng), x, y, heading))
-    rendering = render(animals, camera, Light.random(rng), _ground(rng), rng)
+    rendering = render(animals, camera, light or Light.random(rng), _ground(rng), rng)
     return degraded(rendering.picture, rng), rendering.figures[0]
 
 
