@@ -26,7 +26,7 @@ from herdmark.training import promotion, run
 from herdmark.training.gate import Check, Verdict
 from herdmark.training.loop import Training
 from herdmark.training.pretrain import LESSONS
-from herdmark.training.recipe import BUILT_IN, Recipe, read_recipe
+from herdmark.training.recipe import Recipe, read_recipe
 from herdmark.weights import Card, default_weights
 from herdmark.weights.networks import network_of, pack
 from herdmark.weights.teacher import default_teacher
@@ -61,7 +61,7 @@ def papers_untrained(farm):
     return farm.objects.put("models", pack(InceptionNetwork(32), card))
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN.glob("*.toml")))
+@pytest.mark.parametrize("name", sorted(path.stem for path in Recipe.built_in.glob("*.toml")))
 def test_each_built_in_recipe_is_what_its_name_says(name):
     recipe = read_recipe(name)
     assert name == recipe.family + "-paper" * (recipe.network == "paper")

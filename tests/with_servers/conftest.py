@@ -4,8 +4,10 @@ from itertools import count
 
 import psycopg
 import pytest
+import tomli_w
 from sqlalchemy import make_url
 
+from adapting import CROPS, TINY
 from herdmark.herd.farm import Farm, found_farm
 from herdmark.stores.database import open_postgres
 from herdmark.stores.forms import embedded, on_servers
@@ -19,8 +21,12 @@ numbers = count(1)
 
 
 @pytest.fixture(scope="package")
-def stack():
-    with throwaway(PROGRAMS, print, crop_quota_mb=50) as stack:
+def stack(tmp_path_factory):
+    (recipe := tmp_path_factory.mktemp("recipes") / "tiny.toml").write_text(tomli_w.dumps(TINY.model_dump()))
+    monthly = {"check_s": 5, "min_crops": CROPS, "recipe": str(recipe), "workers": 2}
+    with throwaway(
+        PROGRAMS, print, crop_quota_mb=50, **{f"monthly_{k}": v for k, v in monthly.items()}
+    ) as stack:
         with fetching():
             stack.up()
         yield stack

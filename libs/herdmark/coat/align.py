@@ -9,6 +9,7 @@ from herdmark.vision.cutout import Cutout, largest_piece
 HEIGHT, WIDTH = 64, 96
 REACH = 2.2  # standard deviations of the trunk from the centre to the frame's edge
 OVERSAMPLING = 2
+OUTSIDE = 128
 
 
 def trunk_of(mask: Mask) -> Mask:
@@ -29,11 +30,20 @@ def trunk_frame(mask: Mask) -> Array:
     return np.column_stack([(along * dx, along * dy), (-across * dy, across * dx), points.mean(0)])
 
 
-def flattened(cutout: Cutout, frame: Array) -> Picture:
+def flattened(
+    cutout: Cutout, frame: Array, size: tuple[int, int] = (HEIGHT, WIDTH), in_colour: bool = False
+) -> Picture:
     """Grey, so that day and infrared pictures compare, and mid-grey outside the animal."""
-    grey = np.where(cutout.mask, cv2.cvtColor(cutout.picture, cv2.COLOR_RGB2GRAY), np.uint8(128))
-    width, height = OVERSAMPLING * WIDTH, OVERSAMPLING * HEIGHT
+    alone = np.where(cutout.mask[..., None], cutout.picture, np.uint8(OUTSIDE))
+    if in_colour:
+        return warped(alone, frame, size, OUTSIDE)
+    grey = warped(cv2.cvtColor(alone, cv2.COLOR_RGB2GRAY), frame, size, OUTSIDE)
+    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+
+
+def warped(image: Array, frame: Array, size: tuple[int, int], outside: int) -> Array:
+    height, width = (OVERSAMPLING * side for side in size)
     to_square = np.array([[2 / (width - 1), 0, -1], [0, 2 / (height - 1), -1], [0, 0, 1]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    large = cv2.warpAffine(grey, frame @ to_square, (width, height), flags=flags, borderValue=(128,))
-    return cv2.cvtColor(cv2.resize(large, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA), cv2.COLOR_GRAY2RGB)
+    large = cv2.warpAffine(image, frame @ to_square, (width, height), flags=flags, borderValue=(outside,) * 3)
+    return cv2.resize(large, size[::-1], interpolation=cv2.INTER_AREA)

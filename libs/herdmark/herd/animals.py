@@ -70,6 +70,7 @@ def may_be_one(books: Books, first: Label, second: Label) -> bool:
         select(Assignment.id)
         .join(Change)
         .where(Assignment.before.in_(pair), Assignment.after.in_(pair), Change.undone_at.is_not(None))
+        .where(Change.kind != "withdrawn")
     )
     return (
         (first.provisional or second.provisional)

@@ -45,6 +45,8 @@ def keep_checkpoint(farm: Farm, number: int, checkpoint: bytes | None) -> None:
 def state_of(books: Books, model: Model) -> str:
     if model.weights is None:
         return "unfinished"
+    if model.withdrawn:
+        return "withdrawn"
     if model.weights == books.row.models.get(model.family):
         return "live"
     return {True: "passed", False: "refused", None: "unmeasured"}[model.passed]

@@ -9,9 +9,10 @@ from herdmark.gallery.manifest import save_chunk
 from herdmark.herd.farm import Books, Farm
 from herdmark.stores.forms import Stores
 from herdmark.stores.objects import kind_of
-from herdmark.stores.tables import FarmRow, GalleryVersion, Row
+from herdmark.stores.tables import Adaptation, FarmRow, GalleryVersion, Row
 
-FARMS, *OWNED = Row.metadata.sorted_tables  # each after those that it points at
+# Each after those that it points at.
+FARMS, *OWNED = (table for table in Row.metadata.sorted_tables if table is not Adaptation.__table__)
 BATCH = 500
 
 

@@ -9,23 +9,25 @@ from dataclasses import asdict
 from sqlalchemy import select
 
 from herdmark.frames.frame import Moment
-from herdmark.herd import animals, streams
+from herdmark.herd import animals, crops, streams
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import following, looks, naming
 from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track
 from herdmark.vision.detections import Detections
 from herdmark.vision.tracking import TrackState
 
+CROP_EVERY = 10  # clear frames of a track
 
-def record(farm: Farm, stream_id: int, moment: Moment, detections: Detections) -> None:
+
+def record(farm: Farm, stream_id: int, moment: Moment, detections: Detections, crop_quota: int = 0) -> None:
     with farm.writing() as books:
         stream = books.session.get_one(Stream, stream_id)
         if moment.sequence > stream.position:
-            store(books, stream, moment, detections)
+            store(books, stream, moment, detections, crop_quota)
 
 
 def store(
-    books: Books, stream: Stream, moment: Moment, detections: Detections
+    books: Books, stream: Stream, moment: Moment, detections: Detections, crop_quota: int
 ) -> tuple[FrameRow, dict[int, Track]]:
     """Returns the frame, and the track of each detection that has one."""
     books.require_model(detections.model)
@@ -36,10 +38,13 @@ def store(
         for track in present.values():
             track.last_seen = stream.started_at.timestamp() + moment.offset_s
             track.first_seen = track.first_seen or track.last_seen
-    for track in present.values():
+    clear = looks.are_clear(detections)
+    for index, track in present.items():
         state = TrackState(**track.state)
         box = dict(zip(("x1", "y1", "x2", "y2"), map(round, state.box), strict=True))
         books.add(SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view)))
+        if clear[index] and track.clear_frames % CROP_EVERY == 1 and not stream.still:
+            crops.keep(books, frame, track, detections.cutouts[index], state.posture.view, crop_quota)
         if track.vote_due:
             naming.consider(books, track)
         _note_seen(books, stream, track)

@@ -23,6 +23,7 @@ class Options:
     camera: str = "default"
     mask: PenMask | None = None
     start: datetime | None = None
+    crop_quota: int = 0  # bytes that the farm may keep for training
 
 
 @dataclass
@@ -67,9 +68,9 @@ def identify(farm: Farm, stages: Stages, source: Source, options: Options) -> It
             if frame.moment.sequence > stream.position:
                 picture = mask.apply(frame.picture) if mask else frame.picture
                 try:
-                    flow.record(farm, stream.id, frame.moment, perceive(stages, picture))
+                    flow.record(farm, stream.id, frame.moment, perceive(stages, picture), options.crop_quota)
                 except ModelChangedError:  # The stages have the new one now.
-                    flow.record(farm, stream.id, frame.moment, perceive(stages, picture))
+                    flow.record(farm, stream.id, frame.moment, perceive(stages, picture), options.crop_quota)
             yield frame.moment
         source.damage = reader.damage
     flow.finish(farm, stream.id, source.damage)

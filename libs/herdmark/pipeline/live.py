@@ -10,17 +10,15 @@ from datetime import datetime, timedelta
 from sqlalchemy import Select, select
 
 from herdmark.frames.frame import Moment
-from herdmark.herd import animals, cameras, crops, events, gaps, streams
+from herdmark.herd import animals, cameras, events, gaps, streams
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import flow, following, looks, naming
 from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track, now
 from herdmark.vision.detections import Detections
-from herdmark.vision.tracking import TrackState
 
 HOLD_S = 60.0  # how long a picture may stand for later ones that nobody looked at
 BREAK_S = 30.0  # After so long unseen, tracks are not carried on.
 CLOSE_AFTER = timedelta(minutes=10)
-CROP_EVERY = 10  # clear frames of a track
 
 
 @dataclass(frozen=True)
@@ -49,17 +47,12 @@ def record_picture(books: Books, arrival: Arrival, detections: Detections, crop_
     if before and arrival.moment.offset_s > before.offset_s + before.duration_s + BREAK_S:
         for track in following.open_tracks(books, stream):
             looks.close(track)
-    frame, present = flow.store(books, stream, arrival.moment, detections)
+    frame, present = flow.store(books, stream, arrival.moment, detections, crop_quota)
     # What said "unchanged" since this picture may have overtaken it on the other road.
     frame.duration_s += gaps.fill(books, f"orphaned/{_picture_key(arrival, frame.sequence)}")
     cameras.camera_named(books, arrival.camera).doubtful = frame.doubtful
     _note_if_blind(books, arrival, frame, bool(present))
     naming.keep_to_one_place(books, list(present.values()))
-    clear = looks.are_clear(detections)
-    for index, track in present.items():
-        if clear[index] and track.clear_frames % CROP_EVERY == 1:
-            view = TrackState(**track.state).posture.view
-            crops.keep(books, frame, track, detections.cutouts[index], view, crop_quota)
     events.queue(books, frame)
     return list(present.values())
 

@@ -39,6 +39,10 @@ class Photographs:
         self._coat, self.model = network_of(coat := weights("coat")), key_of("models", coat)
 
     def subject(self, path: Path) -> Subject | None:
+        found = self.cut_out(path)
+        return found and Subject(*found, self._coat.embed([found[0]])[0])
+
+    def cut_out(self, path: Path) -> tuple[Cutout, View] | None:
         """None if the picture is of several animals, and none stands out."""
         picture = shrunk(read_picture(path), WORKING_SIDE)
         boxes = self._prominent(picture)
@@ -50,7 +54,7 @@ class Photographs:
             view = self._posture.read([cutout])[0].view
         else:  # A close crop, or a view from above, shows too little of her legs and head to tell the view.
             cutout, view = self._outline.cut_out(picture), View()
-        return Subject(cutout, view, self._coat.embed([cutout])[0])
+        return cutout, view
 
     def _prominent(self, picture: Picture) -> Array:
         """The boxes of the large and central animals; none for a close crop."""

@@ -1,4 +1,4 @@
-"""Farms that differ in their cameras as those of the CUMDA paper do, and what a tracker would cut from them."""
+"""Farms that differ in their cameras as those of the CUMDA paper do, and the crops that tracks give there."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -5,12 +5,14 @@ unchanging state and never wait.
 """
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import InterfaceError, OperationalError
@@ -18,7 +20,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from herdmark.errors import HerdmarkError, UnavailableError
 
 WRITER_WAIT_S = 120
-MIGRATION_LOCK = int.from_bytes(b"herdmark")
+MIGRATION_LOCK, ADAPTING_LOCK = int.from_bytes(b"herdmark"), int.from_bytes(b"adapting")
 
 
 def open_sqlite(path: Path) -> Engine:
@@ -61,6 +63,27 @@ def open_postgres(url: str, writer_wait_s: int = WRITER_WAIT_S) -> Engine:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
         _upgrade(connection, where)
     return engine
+
+
+@contextmanager
+def alone(engine: Engine) -> Iterator[None]:
+    """For adapting, of which there is one at a time. The lock goes with the process, however that ends."""
+    with ExitStack() as stack:
+        free = False
+        if engine.dialect.name == "sqlite":
+            with suppress(Timeout):
+                stack.enter_context(FileLock(f"{engine.url.database}.adapting", timeout=0))
+                free = True
+        else:
+            connection = stack.enter_context(engine.connect())
+            connection.detach()  # so that it is closed, and not kept in the pool with its lock
+            free = connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({ADAPTING_LOCK})").scalar_one()
+            connection.commit()
+        if not free:
+            raise HerdmarkError(
+                "a model is being adapted already, by `adapt` or the monthly job; wait for it"
+            )
+        yield
 
 
 def migrations(connection: Connection) -> Config:

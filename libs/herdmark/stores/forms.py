@@ -1,7 +1,7 @@
 """The three stores together, in the embedded form or on servers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
 from herdmark.stores.bucket import Bucket, BucketObjects
-from herdmark.stores.database import open_sqlite
+from herdmark.stores.database import alone, open_sqlite
 from herdmark.stores.objects import FolderObjects, Objects
 from herdmark.stores.redis_shelf import RedisShelf, open_redis
 from herdmark.stores.shelf import LocalShelf, Shelf
@@ -24,6 +24,9 @@ class Stores:
 
     def reading(self) -> Session:
         return Session(self.database)
+
+    def alone(self) -> AbstractContextManager[None]:
+        return alone(self.database)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:

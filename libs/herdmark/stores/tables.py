@@ -75,6 +75,7 @@ class FarmRow(Row):
     crop_bytes: Mapped[int] = mapped_column(server_default="0")
     # family → the keys that were live before, oldest first. None is the teacher, or no pose network.
     earlier_models: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+    shares: Mapped[bool] = mapped_column(server_default=false())  # its pictures, for a model of many farms
 
 
 class Model(OfFarm, Row):
@@ -97,6 +98,45 @@ class Model(OfFarm, Row):
     passed: Mapped[bool | None]
     report: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
+    # The prefixes of the other farms whose pictures are in it. When one stops sharing, it is withdrawn.
+    contributors: Mapped[list[str]] = mapped_column(JSON, server_default="[]")
+    withdrawn: Mapped[bool] = mapped_column(server_default=false())
+
+
+class Adaptation(Row):
+    """A run that adapts one model to one farm or several. It is the one table that no farm owns."""
+
+    __tablename__ = "adaptations"
+    run: Mapped[str] = mapped_column(unique=True)  # a hash of its recipe, its start and its pictures
+    prefix: Mapped[str]  # of its objects
+    recipe: Mapped[dict[str, Any]]
+    snapshots: Mapped[dict[str, Any]]  # a target's prefix → the key of its pictures
+    contributors: Mapped[list[str]] = mapped_column(JSON)
+    month: Mapped[str | None]  # if it is the monthly job's shared model
+    trials: Mapped[dict[str, Any] | None]
+    tuned: Mapped[str | None]  # the model after learning from labels, while the run is unfinished
+    checkpoint: Mapped[str | None]
+    weights: Mapped[str | None]
+    curve: Mapped[dict[str, Any] | None]
+    halted: Mapped[str | None]  # why it reaches no more farms
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Turn(OfFarm, Row):
+    """What the monthly job did for a farm, or has done so far."""
+
+    __tablename__ = "turns"
+    month: Mapped[str]
+    state: Mapped[str]
+    note: Mapped[str] = mapped_column(default="")
+    borrows: Mapped[bool] = mapped_column(default=False)  # the shared model, without training it
+    new_crops: Mapped[int] = mapped_column(default=0)
+    snapshot: Mapped[str | None]
+    shared_run: Mapped[str | None]
+    model: Mapped[int | None]  # its number
+    report: Mapped[str | None]
+    begun_at: Mapped[datetime] = mapped_column(default=now)
+    changed_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Camera(OfFarm, Row):
@@ -143,7 +183,7 @@ class Change(OfFarm, Row):
     """One entry in the log of who is who."""
 
     __tablename__ = "changes"
-    kind: Mapped[str]  # enrol, name, merge, found or vote
+    kind: Mapped[str]  # enrol, name, merge, found or vote; or withdrawn, a merge by a model rolled back
     origin: Mapped[str]  # person or machine
     summary: Mapped[str]
     at: Mapped[datetime] = mapped_column(default=now)
@@ -213,6 +253,7 @@ class Track(Row):
         UniqueConstraint("stream_id", "number"),
         Index("ix_tracks_open", "stream_id", "open"),
         Index("ix_tracks_when", "animal_id", "last_seen"),
+        Index("ix_tracks_seen", "stream_id", "last_seen"),
     )
     stream_id: Mapped[int] = mapped_column(ForeignKey("streams.id"))
     number: Mapped[int]

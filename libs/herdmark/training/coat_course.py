@@ -4,17 +4,17 @@ import random
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from sqlalchemy import select
 
-from herdmark.arrays import Array
+from herdmark.adapt.domain import Glimpse
 from herdmark.coat.batches import Portrait
-from herdmark.coat.network import TOO_PLAIN
 from herdmark.errors import HerdmarkError
 from herdmark.evaluation import herds
 from herdmark.evaluation.dataset import pictures_in
+from herdmark.evaluation.tracks import Pairs
 from herdmark.frames.picture import Still
 from herdmark.gallery.calibration import Calibration
 from herdmark.herd import galleries, log
@@ -23,23 +23,22 @@ from herdmark.pipeline.photographs import Photographs
 from herdmark.stores.codecs import unpack_cutout
 from herdmark.stores.objects import MissingObjectError
 from herdmark.stores.tables import Crop, Reference, Track
+from herdmark.training.coat_gate import on_animals, on_tracks
 from herdmark.training.coat_tuning import CompactCoatLesson, PaperCoatLesson
-from herdmark.training.course import Course
-from herdmark.training.gate import KEPT_SHARE, Check
+from herdmark.training.course import TRACKS, Course, evenly
+from herdmark.training.farm_glimpses import EVIDENCE_ANIMALS, confirmed_references, fetched, newest_tracks
+from herdmark.training.gate import Check
 from herdmark.training.lesson import Lesson
 from herdmark.weights import calibration_of, default_weights
 from herdmark.weights.networks import network_of
 from herdmark.weights.teacher import default_teacher
 
-Item = TypeVar("Item")
 MAX_PICTURES = 50_000  # about 10 GB
-EVIDENCE_ANIMALS, EVIDENCE_PICTURES = 200, 20
-MOST_STRANGERS = 0.05
-START_ANIMALS = 4  # as many as the starting weights' calibration counts for
+CONFIRMED = "the farm's confirmed references"
 
 
 class CoatCourse(Course[Portrait]):
-    needs = f"{herds.MIN_ANIMALS} animals with {herds.MIN_PICTURES} pictures each, held out or enrolled"
+    needs = f"{herds.MIN_ANIMALS} numbered animals with {herds.MIN_PICTURES} unseen pictures each"
 
     def read(self, farm: Farm, data: Path | None) -> tuple[list[Portrait], list[Portrait]]:
         portraits = self._from_files(farm, data, "train") if data else self._from_farm(farm)
@@ -49,17 +48,10 @@ class CoatCourse(Course[Portrait]):
     def read_evidence(self, farm: Farm, path: Path) -> list[Portrait]:
         return self._from_files(farm, path, "all")
 
-    def farms_evidence(self, farm: Farm) -> list[Portrait]:
+    def farms_evidence(self, farm: Farm) -> dict[str, list[Portrait]]:
         with farm.reading() as books:
-            rows: dict[str, list[Reference | Crop]] = {}
-            for row in galleries.active_references(books):
-                rows.setdefault(str(row.animal_id), []).append(row)
-        chosen = _sample(sorted(rows), EVIDENCE_ANIMALS)
-        return [
-            _portrait(farm, animal, row)
-            for animal in chosen
-            for row in _sample(rows[animal], EVIDENCE_PICTURES)
-        ]
+            stored = {CONFIRMED: confirmed_references(books), TRACKS: newest_tracks(books)}
+        return {name: list(fetched(farm, some)) for name, some in stored.items()}
 
     def divided(self, examples: list[Portrait]) -> tuple[list[Portrait], list[Portrait]]:
         """By animal. None is held out of a herd too small to spare enough."""
@@ -73,7 +65,7 @@ class CoatCourse(Course[Portrait]):
         return example.cutout.picture.tobytes(), example.animal.encode()
 
     def is_enough(self, evidence: list[Portrait]) -> bool:
-        return herds.is_enough(evidence)
+        return pairs.is_enough if (pairs := _pairs(evidence)) else herds.is_enough(evidence)
 
     def lesson(self, examples: list[Portrait]) -> Lesson:
         return (PaperCoatLesson if self.recipe.network == "paper" else CompactCoatLesson)(
@@ -82,37 +74,18 @@ class CoatCourse(Course[Portrait]):
 
     def calibrate(self, lesson: Lesson, examples: list[Portrait]) -> Calibration:
         assert isinstance(lesson, PaperCoatLesson | CompactCoatLesson)
-        embeddings = lesson.network.embed([portrait.cutout for portrait in examples])
-        scores, own, patterned = herds.trials(
-            examples, embeddings, Calibration(slope=1, offset=0, too_plain=TOO_PLAIN)
-        )
-        kept = patterned | ~patterned.any()
-        fitted = herds.calibrated(scores[kept], own[kept], TOO_PLAIN)
-        if isinstance(lesson, PaperCoatLesson):
-            return fitted
-        # A handful of animals may hold no two that look alike, and the fit would then be far too trusting.
-        start, share = calibration_of(default_weights("coat")), own.shape[1] / (own.shape[1] + START_ANIMALS)
-        slope, offset = share * np.array([fitted.slope, fitted.offset]) + (1 - share) * np.array(
-            [start.slope, start.offset]
-        )
-        return Calibration(slope=round(slope, 2), offset=round(offset, 2), too_plain=TOO_PLAIN)
+        start = calibration_of(default_weights("coat")) if isinstance(lesson, CompactCoatLesson) else None
+        return _trials(lesson.network, examples, start).calibrated(start)
 
     def merit(self, farm: Farm, weights: bytes, evidence: list[Portrait]) -> float:
-        return herds.merit(*_trials(weights, evidence))
+        return _trials(network_of(weights), evidence, calibration_of(weights)).merit
 
     def check(self, farm: Farm, weights: bytes, name: str, evidence: list[Portrait]) -> Check:
-        models = (farm.weights("coat"), weights)
-        tried = [_trials(model, evidence) for model in models]
-        (named_before, strangers_before), (named, strangers) = (
-            herds.named(*trials, calibration_of(model)) for trials, model in zip(tried, models, strict=True)
-        )
-        veto = None
-        if strangers > max(MOST_STRANGERS, strangers_before):
-            veto = f"it names {strangers:.0%} of strangers"
-        elif named < KEPT_SHARE * named_before or not named:
-            veto = f"it is sure enough to name only {named:.0%}"
-        live, new = (herds.merit(*trials) for trials in tried)
-        return Check(evidence=name, measure="the share named correctly", live=live, new=new, veto=veto)
+        models = [(network_of(model), calibration_of(model)) for model in (farm.weights("coat"), weights)]
+        if pairs := _pairs(evidence):
+            cutouts = [glimpse.cutout for glimpse in evidence]
+            return on_tracks(name, *(pairs.showing(network.embed(cutouts), own) for network, own in models))
+        return on_animals(name, *(_trials(network, evidence, own).showing(own) for network, own in models))
 
     def _from_files(self, farm: Farm, data: Path, split: str) -> list[Portrait]:
         pictures = pictures_in(data, split)
@@ -122,12 +95,12 @@ class CoatCourse(Course[Portrait]):
         chosen = [
             (a, path)
             for a, paths in pictures.items()
-            for path in _sample(paths, self.recipe.pictures_per_animal)
+            for path in evenly(paths, self.recipe.pictures_per_animal)
         ]
         _require_few(len(chosen), data)
         photographs = Photographs(default_teacher(), farm.weights)
-        subjects = ((animal, photographs.subject(path)) for animal, path in self.track(chosen, "Cutting out"))
-        return [Portrait(animal, subject.cutout, subject.view) for animal, subject in subjects if subject]
+        cut = ((animal, photographs.cut_out(path)) for animal, path in self.track(chosen, "Cutting out"))
+        return [Portrait(animal, *found) for animal, found in cut if found]
 
     def _from_farm(self, farm: Farm) -> list[Portrait]:
         """Of the animals that people have numbered: their references, and crops of their sure tracks."""
@@ -141,7 +114,7 @@ class CoatCourse(Course[Portrait]):
                     select(Crop).join(Track).where(Track.animal_id == animal, Track.teaches).order_by(Crop.id)
                 )
                 rows = [*galleries.active_references(books, animal), *books.session.scalars(crops)]
-                chosen += [(name, row) for row in _sample(rows, self.recipe.pictures_per_animal)]
+                chosen += [(name, row) for row in evenly(rows, self.recipe.pictures_per_animal)]
         _require_few(len(chosen), farm.name)
         portraits = []
         for name, row in self.track(chosen, "Fetching"):
@@ -150,18 +123,19 @@ class CoatCourse(Course[Portrait]):
         return portraits
 
 
-def _trials(weights: bytes, portraits: list[Portrait]) -> tuple[Array, Array, Array]:
-    embeddings = network_of(weights).embed([portrait.cutout for portrait in portraits])
-    return herds.trials(portraits, embeddings, calibration_of(weights))
+def _trials(network: Any, portraits: list[Portrait], calibration: Calibration | None) -> herds.Trials:
+    animals, views = np.array([p.animal for p in portraits]), [p.view for p in portraits]
+    return herds.Trials.of(animals, views, network.embed([p.cutout for p in portraits]), calibration)
+
+
+def _pairs(evidence: list[Portrait]) -> Pairs | None:
+    """If it is of tracks, and not of known animals."""
+    glimpses = [each for each in evidence if isinstance(each, Glimpse) and not each.animal]
+    return Pairs.of(glimpses) if glimpses else None
 
 
 def _portrait(farm: Farm, animal: str, row: Reference | Crop) -> Portrait:
     return Portrait(animal, unpack_cutout(farm.objects.get(row.cutout)), galleries.view_of(row))
-
-
-def _sample(items: list[Item], most: int) -> list[Item]:
-    """Evenly spaced, because neighbours are often near-copies."""
-    return [items[n] for n in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
 
 
 def _require_two(pictures: Counter[str], source: Path | str) -> None:

@@ -1,11 +1,13 @@
 """What differs between model families on the way from data to a verdict."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
+from herdmark.adapt.domain import mark_of
 from herdmark.gallery.calibration import Calibration
 from herdmark.herd.farm import Farm
 from herdmark.training.gate import Check
@@ -14,10 +16,16 @@ from herdmark.training.recipe import Recipe
 
 Example = TypeVar("Example")
 Tracker = Callable[[Sequence[Any], str], Iterable[Any]]  # shows how far through the items it is
+TRACKS = "the farm's newest tracks"  # the one kind of evidence that has no labels
 
 
 def untracked(items: Sequence[Any], _: str) -> Iterable[Any]:
     return items
+
+
+def evenly(items: list[Example], most: int) -> list[Example]:
+    """So many at most, evenly spaced, because neighbours are often near-copies."""
+    return [items[n] for n in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
 
 
 class Course(ABC, Generic[Example]):
@@ -33,8 +41,8 @@ class Course(ABC, Generic[Example]):
     @abstractmethod
     def read_evidence(self, farm: Farm, path: Path) -> list[Example]: ...
 
-    def farms_evidence(self, farm: Farm) -> list[Example]:
-        return []
+    def farms_evidence(self, farm: Farm) -> dict[str, list[Example]]:
+        return {}
 
     @abstractmethod
     def divided(self, examples: list[Example]) -> tuple[list[Example], list[Example]]: ...
@@ -44,8 +52,7 @@ class Course(ABC, Generic[Example]):
         """Its picture, and its labels."""
 
     def mark(self, example: Example) -> str:
-        """Its picture is known again by this, so that no model is measured on what it was trained on."""
-        return hashlib.sha256(self.fingerprint(example)[0]).hexdigest()[:16]
+        return mark_of(self.fingerprint(example)[0])
 
     @abstractmethod
     def is_enough(self, evidence: list[Example]) -> bool: ...

@@ -23,6 +23,15 @@ class Lesson(nn.Module, ABC):
     @abstractmethod
     def loss(self, batch: int, rng: np.random.Generator) -> Tensor: ...
 
+    def pauses_before(self, step: int) -> bool:
+        """Asked before each step: whether `prepare` is due."""
+        return False
+
+    def prepare(self, rng: np.random.Generator) -> None:
+        """Called on the first worker alone. The others then take its state."""
+
+    def stepped(self, step: int) -> None: ...
+
     def review(self, tenths: int) -> None:
         """Called after each tenth of the steps, the last included."""
 
@@ -32,13 +41,18 @@ class Lesson(nn.Module, ABC):
         return numbers
 
     def run(self, pictures: Sequence[Picture]) -> Any:
-        """The network's output at full precision. It is worked out in bfloat16 where that is quicker."""
-        batch = as_batch(pictures, self.network)
-        quick = torch.cuda.is_bf16_supported() if batch.is_cuda else _cpu_has_bfloat16()
-        with torch.autocast(batch.device.type, torch.bfloat16, enabled=quick):
-            output = self.network(batch)
+        """The network's output, at full precision."""
+        with quickly(self.network):
+            output = self.network(as_batch(pictures, self.network))
         return output.float() if isinstance(output, Tensor) else [part.float() for part in output]
 
 
-def _cpu_has_bfloat16() -> bool:
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+def quickly(network: nn.Module) -> torch.autocast:
+    """In bfloat16, where that is quicker."""
+    device = next(network.parameters()).device.type
+    able = (
+        torch.cuda.is_bf16_supported()
+        if device == "cuda"
+        else torch.cpu.get_capabilities().get("avx512_bf16")
+    )
+    return torch.autocast(device, torch.bfloat16, enabled=bool(able))

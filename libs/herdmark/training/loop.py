@@ -1,7 +1,8 @@
 """The one training loop. In a process group, each worker takes a share of the batch."""
 
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import safetensors.torch
@@ -13,6 +14,7 @@ from herdmark.training.lesson import Lesson
 from herdmark.vision.backbone import best_device
 
 WARM_UP = 0.08  # of the steps
+OnStep = Callable[[int, float], None]  # how many are done, and the last one's loss
 
 
 class Training:
@@ -35,6 +37,8 @@ class Training:
         for step in range(len(self.losses), recipe.steps):
             rng = np.random.default_rng([recipe.seed, step, self.rank, 1])
             torch.manual_seed(int(rng.integers(2**31)))
+            if lesson.pauses_before(step):
+                self._prepare(np.random.default_rng([recipe.seed, step, 0, 4]))
             self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * _pace((step + 0.5) / recipe.steps)
             self._optimiser.zero_grad()
             loss = lesson.train().loss(math.ceil(recipe.batch / self._workers), rng)
@@ -43,11 +47,21 @@ class Training:
             if not math.isfinite(self.losses[-1]):
                 raise HerdmarkError(f"training broke down at step {step + 1}; lower the learning_rate")
             self._optimiser.step()
-            lesson.eval()
+            lesson.eval().stepped(step)
             if (tenths := 10 * (step + 1) // recipe.steps) > 10 * step // recipe.steps:
                 lesson.review(tenths)
             yield self.losses[-1]
         lesson.eval()
+
+    def finish(self, on_step: OnStep, keep: Callable[[bytes], None] | None = None) -> None:
+        """Takes the remaining steps. The first worker reports each, and keeps a checkpoint now and then."""
+        kept_at = time.monotonic()
+        for loss in self.steps():
+            if self.rank == 0:
+                on_step(len(self.losses), loss)
+                if keep and time.monotonic() > kept_at + self.lesson.recipe.checkpoint_s:
+                    keep(self.checkpoint())
+                    kept_at = time.monotonic()
 
     def checkpoint(self) -> bytes:
         tensors = {f"lesson/{name}": tensor for name, tensor in self.lesson.state_dict().items()}
@@ -65,16 +79,25 @@ class Training:
         self._optimiser.load_state_dict(optimiser)
         self.lesson.load_state_dict({key.removeprefix("lesson/"): tensor for key, tensor in tensors.items()})
 
-    def _shared(self, loss: Tensor) -> Tensor:
-        """Averages the workers' gradients, and returns their mean loss.
+    def _prepare(self, rng: np.random.Generator) -> None:
+        if self.rank == 0:
+            self.lesson.prepare(rng)
+        if self._workers > 1:
+            for tensor in self.lesson.state_dict().values():
+                distributed.broadcast(tensor, 0)
 
-        DistributedDataParallel is not used, because a lesson may run its network several times in a step.
+    def _shared(self, loss: Tensor) -> Tensor:
+        """Averages the workers' gradients and batch-norm statistics, and returns their mean loss.
+
+        DistributedDataParallel is not used: a lesson may run its network several times in a step, and the
+        first worker's statistics would replace the others'.
         """
         if self._workers == 1:
             return loss
         for parameter in self._learning:
             parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
         parts = [loss, *(parameter.grad for parameter in self._learning if parameter.grad is not None)]
+        parts += [buffer for name, buffer in self.lesson.named_buffers() if ".running_" in name]
         mean = torch.cat([part.flatten() for part in parts]) / self._workers
         distributed.all_reduce(mean)
         for part, values in zip(parts, mean.split([part.numel() for part in parts]), strict=True):

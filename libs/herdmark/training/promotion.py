@@ -1,5 +1,7 @@
 """Making a model a farm's own, and going back."""
 
+from datetime import datetime
+
 from sqlalchemy import select
 
 from herdmark.arrays import Array
@@ -7,18 +9,20 @@ from herdmark.errors import HerdmarkError
 from herdmark.herd import galleries
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import looks
+from herdmark.pipeline.unlearning import unlearn
 from herdmark.stores.codecs import pack_array, unpack_cutout
 from herdmark.stores.tables import Reference, Stream, Track
 from herdmark.weights.networks import network_of
 
 AT_ONCE = 64
+PROMOTED, ROLLED_BACK = "model promoted", "model rolled back"
 
 
 def promote(farm: Farm, family: str, key: str, live: str | None) -> None:
     """In place of `live`, which it was measured against, and of no other."""
     with farm.reading() as books:
         earlier = [*books.row.earlier_models.get(family, []), live]
-    _switch(farm, family, live, key, earlier, "model promoted")
+    _switch(farm, family, live, key, earlier, PROMOTED)
 
 
 def roll_back(farm: Farm, family: str) -> None:
@@ -26,7 +30,19 @@ def roll_back(farm: Farm, family: str) -> None:
         earlier, live = list(books.row.earlier_models.get(family, [])), books.row.models.get(family)
     if not earlier:
         raise HerdmarkError(f"{farm.name}: there is no earlier {family} model to go back to")
-    _switch(farm, family, live, earlier[-1], earlier[:-1], "model rolled back")
+    _switch(farm, family, live, earlier[-1], earlier[:-1], ROLLED_BACK)
+
+
+def give_up(farm: Farm, keys: set[str]) -> None:
+    """Coat models that it may not keep. They did no wrong, so what they taught the gallery stays."""
+    with farm.writing() as books:
+        earlier, live = (
+            [key for key in books.row.earlier_models.get("coat", []) if key not in keys],
+            books.model,
+        )
+        books.row.earlier_models = books.row.earlier_models | {"coat": earlier}
+    if live in keys:
+        _switch(farm, "coat", live, earlier[-1], earlier[:-1], "shared model withdrawn")
 
 
 def _switch(
@@ -47,20 +63,27 @@ def _switch(
         row.models = {name: model for name, model in (row.models | {family: key}).items() if model}
         row.earlier_models = row.earlier_models | {family: earlier}
         if family == "coat":
-            _renew_gallery(books, embeddings, reason)
+            _renew_references(books, embeddings)
+            if reason == ROLLED_BACK:
+                unlearn(books, str(live), _promoted_at(books, str(live)), embeddings)
+            galleries.new_version(books, reason)
 
 
-def _renew_gallery(books: Books, embeddings: dict[str, Array], reason: str) -> None:
+def _promoted_at(books: Books, model: str) -> datetime:
+    promotions = (version for version in reversed(galleries.versions(books)) if version.reason == PROMOTED)
+    return next(v.created_at for v in promotions if books.farm.manifest(v.manifest).model == model)
+
+
+def _renew_references(books: Books, embeddings: dict[str, Array]) -> None:
     references = _references(books)
     embeddings |= _embedded(books.farm, books.model, {row.cutout for row in references} - embeddings.keys())
     for row in references:
-        row.model, row.tail = books.model, pack_array(embeddings[row.cutout])
+        row.model, row.tail = books.model, pack_array(embeddings[row.cutout][0])
     # They keep their names. Their looks are the other model's, so new tracks take over.
     following = select(Track).join(Stream).where(Stream.farm_id == books.farm.id, Track.open)
     for track in books.session.scalars(following).all():
         looks.close(track)
     books.gallery_changed()
-    galleries.new_version(books, reason)
 
 
 def _references(books: Books) -> list[Reference]:
@@ -77,5 +100,5 @@ def _embedded(farm: Farm, model: str, cutouts: set[str]) -> dict[str, Array]:
     for first in range(0, len(keys), AT_ONCE):
         some = keys[first : first + AT_ONCE]
         rows = network.embed([unpack_cutout(farm.objects.get(key)) for key in some])
-        embeddings |= dict(zip(some, rows[:, 0], strict=True))
+        embeddings |= dict(zip(some, rows, strict=True))
     return embeddings

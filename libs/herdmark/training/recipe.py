@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -18,12 +18,20 @@ from herdmark.errors import HerdmarkError
 from herdmark.frames.files import require_content
 from herdmark.weights import Design, Family
 
-BUILT_IN = Path(__file__).with_name("recipes")
-SEARCHABLE = ("batch", "steps", "learning_rate", "weight_decay", "like_views", "turn")
+AnyRecipe = TypeVar("AnyRecipe", bound="Recipe")
 
 
 class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    built_in: ClassVar[Path] = Path(__file__).with_name("recipes")
+    searchable: ClassVar[tuple[str, ...]] = (
+        "batch",
+        "steps",
+        "learning_rate",
+        "weight_decay",
+        "like_views",
+        "turn",
+    )
 
     family: Family
     network: Design = "compact"
@@ -49,26 +57,32 @@ class Recipe(BaseModel):
     @model_validator(mode="after")
     def _can_be_searched(self) -> Self:
         for name, values in self.search.items():
-            if name not in SEARCHABLE or not values:
-                raise ValueError(f"search.{name}: give a list of values for one of {', '.join(SEARCHABLE)}")
+            if name not in self.searchable or not values:
+                raise ValueError(
+                    f"search.{name}: give a list of values for one of {', '.join(self.searchable)}"
+                )
             for value in values:
                 self.tried({name: value})
         return self
 
-    def tried(self, settings: dict[str, Any]) -> "Recipe":
-        return Recipe(**self.model_dump(exclude={"search"}) | settings)
+    def tried(self, settings: dict[str, Any]) -> Self:
+        return type(self)(**self.model_dump(exclude={"search"}) | settings)
 
 
 def read_recipe(name: str, changes: dict[str, str] | None = None) -> Recipe:
+    return read_as(Recipe, name, changes)
+
+
+def read_as(kind: type[AnyRecipe], name: str, changes: dict[str, str] | None = None) -> AnyRecipe:
     """From a file, or by the name of a built-in one."""
-    built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
+    built_in = {path.stem: path for path in kind.built_in.glob("*.toml")}
     path = Path(name) if Path(name).is_file() else built_in.get(name.lower())
     if path is None:
         raise HerdmarkError(f"{name}: no such file; the built-in recipes are {', '.join(sorted(built_in))}")
     require_content(path)
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return Recipe.model_validate({key.lower(): value for key, value in table.items()} | (changes or {}))
+        return kind.model_validate({key.lower(): value for key, value in table.items()} | (changes or {}))
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors()

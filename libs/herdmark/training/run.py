@@ -1,9 +1,8 @@
 """The one path from a recipe and data to a farm's live model."""
 
 import hashlib
-import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,21 +10,20 @@ import torch
 
 from herdmark.errors import HerdmarkError
 from herdmark.frames.files import printable
-from herdmark.herd import registry
+from herdmark.herd import adaptations, registry
 from herdmark.herd.farm import Farm
 from herdmark.report.training import training_page
 from herdmark.training import promotion
 from herdmark.training.cards import SIMULATOR, weight_file
 from herdmark.training.coat_course import CoatCourse
-from herdmark.training.course import Course, Tracker, untracked
+from herdmark.training.course import TRACKS, Course, Tracker, untracked
 from herdmark.training.frame_courses import PoseCourse, SegmentCourse
 from herdmark.training.gate import Verdict
-from herdmark.training.loop import Training
+from herdmark.training.loop import OnStep, Training
 from herdmark.training.recipe import Recipe
 
 COURSES: dict[str, type[Course[Any]]] = {"coat": CoatCourse, "segment": SegmentCourse, "pose": PoseCourse}
 Evidence = dict[str, list[Any]]  # by what it is, in words
-OnStep = Callable[[int, float], None]
 
 
 @dataclass(frozen=True)
@@ -77,21 +75,17 @@ def train(farm: Farm, job: Job, on_step: OnStep) -> bytes | None:
     """Returns the weights; of several workers, only the first does."""
     course = course_of(job.recipe)
     torch.manual_seed(job.recipe.seed)
-    training, saved_at = Training(course.lesson(job.examples)), time.monotonic()
+    training = Training(course.lesson(job.examples))
     if job.number:
         with farm.reading() as books:
             checkpoint = registry.numbered(books, job.number).checkpoint
         if checkpoint:
             training.resume(farm.objects.get(checkpoint))
-    for loss in training.steps():
-        if training.rank == 0:
-            on_step(len(training.losses), loss)
-            if job.number and time.monotonic() > saved_at + job.recipe.checkpoint_s:
-                registry.keep_checkpoint(farm, job.number, training.checkpoint())
-                saved_at = time.monotonic()
+    training.finish(on_step, partial(registry.keep_checkpoint, farm, job.number) if job.number else None)
     if training.rank:
         return None
-    unseen = iter(evidence_for(farm, course, job.marks, job.held_out, []).values())
+    evidence = evidence_for(farm, course, job.marks, job.held_out, [])
+    unseen = (some for name, some in evidence.items() if name != TRACKS)
     weights = weight_file(
         training.lesson, job.data, course.calibrate(training.lesson, next(unseen, job.examples))
     )
@@ -104,12 +98,19 @@ def train(farm: Farm, job: Job, on_step: OnStep) -> bytes | None:
     return weights
 
 
+def merit(farm: Farm, job: Job, settings: dict[str, Any], on_step: OnStep) -> float:
+    """Of a trial, on one worker."""
+    weights = train(farm, tried := job.trial(settings), on_step)
+    assert weights, "the one worker is the first"
+    return course_of(tried.recipe).merit(farm, weights, tried.held_out)
+
+
 def evidence_for(
     farm: Farm, course: Course[Any], trained_on: set[str], held_out: list[Any], given: list[Any]
 ) -> Evidence:
     offered = {
         "what was held out": held_out,
-        "the farm's references": course.farms_evidence(farm),
+        **course.farms_evidence(farm),
         "what was given to check": given,
     }
     unseen = {name: [e for e in some if course.mark(e) not in trained_on] for name, some in offered.items()}
@@ -121,10 +122,13 @@ def judge(farm: Farm, course: Course[Any], number: int, held_out: list[Any], giv
     with farm.writing() as books:
         model = registry.numbered(books, number)
         trained_on, live = set(model.trained_on), books.row.models.get(model.family)
+        is_withdrawn = model.withdrawn or model in adaptations.unconsented(books)
     if model.weights is None:
         raise HerdmarkError(
             f"model {number}: its training is unfinished; run the same command again to finish it"
         )
+    if is_withdrawn:
+        raise HerdmarkError(f"model {number}: it holds pictures of a farm that has stopped sharing them")
     if model.weights == live and model.verdict and model.passed:
         return Verdict(**model.verdict)
     weights, evidence = (

@@ -19,7 +19,7 @@ class Card(BaseModel):
 
     format: Literal[1] = 1
     family: Family
-    network: Design = "compact"
+    network: Design | Literal["resnet"] = "compact"  # The last is the CUMDA paper's.
     input_size: tuple[int, int]
     mean: tuple[float, float, float]
     std: tuple[float, float, float]

@@ -7,6 +7,7 @@ from torch import nn
 
 from herdmark.coat.inception import InceptionNetwork
 from herdmark.coat.network import CoatNetwork
+from herdmark.coat.resnet import PooledResNet
 from herdmark.vision.backbone import best_device
 from herdmark.vision.outline import OutlineNetwork
 from herdmark.vision.pose import PoseNetwork
@@ -40,6 +41,8 @@ def network_of(weights: bytes) -> Any:
 def _described_by(card: Card) -> nn.Module:
     side, paper = card.input_size[1], card.network == "paper"
     match card.family:
+        case "coat" if card.network == "resnet":
+            return PooledResNet()
         case "coat":
             return InceptionNetwork(side) if paper else CoatNetwork()
         case "segment" if paper:

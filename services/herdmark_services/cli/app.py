@@ -10,6 +10,7 @@ import typer
 
 from herdmark.errors import HerdmarkError
 from herdmark_services.cli import (
+    adapt,
     bench,
     cameras,
     demo,
@@ -17,6 +18,7 @@ from herdmark_services.cli import (
     gallery,
     herd,
     identify,
+    jobs,
     models,
     photographs,
     platform,
@@ -40,6 +42,8 @@ app.add_typer(herd.app, name="herd")
 app.add_typer(gallery.app, name="gallery")
 app.command()(train.train)
 app.add_typer(train.app, name="model")
+app.command()(adapt.adapt)
+app.add_typer(jobs.app, name="jobs")
 app.command()(models.evaluate)
 app.add_typer(bench.app, name="bench")
 app.command()(models.pretrain)

@@ -1,14 +1,19 @@
 """herdmark bench"""
 
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from pydantic_core import to_json
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.cli.terminal import Changes, changed, print_records, progress
+from herdmark_services.cli.running import shown
+from herdmark_services.cli.terminal import Changes, changed, notes, print_records, progress
 
 app = typer.Typer(help="Figures, measured in this run.", no_args_is_help=True)
+
+OneObject = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 @app.command()
@@ -16,7 +21,7 @@ def views(
     recipe: Annotated[str, typer.Option(help="A coat recipe.")] = "coat",
     changes: Changes = None,
     seeds: Annotated[int, typer.Option(min=1)] = 3,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: OneObject = False,
 ) -> None:
     """The coat paper's experiment on simulated cows: with and without conditioning on the view."""
     from herdmark.training.recipe import read_recipe
@@ -38,3 +43,80 @@ def views(
     else:
         table = ((r.seed, r.conditioned, r.references, r.rank1) for r in rows)
         print_records(("seed", "conditioned", "references", "rank-1_(simulated)"), table, as_json=False)
+
+
+@app.command()
+def adapt(
+    data: Annotated[
+        list[str] | None, typer.Option(help="coat_opencows, faces or simulated. By default, all.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(help="Such as direct or cumda. By default, all.")
+    ] = None,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=100, help="For direct and cumda. The others have one.")
+    ] = 3,
+    recipe: Annotated[str, typer.Option(help="An adaptation recipe.")] = "bench",
+    changes: Changes = None,
+    from_default: Annotated[
+        bool, typer.Option("--from-default", help="Start from the default weights, not from a source model.")
+    ] = False,
+    shared: Annotated[
+        Path, typer.Option(envvar="HERDMARK_SHARED", help="The folder whose data/ has the real sets.")
+    ] = Path("../shared"),
+    as_json: OneObject = False,
+) -> None:
+    """The CUMDA paper's comparison. Run it again to resume: its work is kept in HERDMARK_HOME/bench."""
+    from herdmark.training.adaptation.bench import METHODS, Bench
+    from herdmark.training.adaptation.bench_sets import SETS, is_present
+    from herdmark.training.adaptation.recipe import AdaptRecipe
+    from herdmark.training.recipe import read_as
+    from herdmark_services.common.settings import load_settings
+
+    settings, real = read_as(AdaptRecipe, recipe, changed(changes)), shared / "data"
+    sets, methods = _chosen("--data", data, list(SETS)), _chosen("--method", method, list(METHODS))
+    for name in [name for name in sets if not is_present(name, real)]:
+        if data:
+            raise HerdmarkError(f"{real}: it does not have {name}; name another folder with --shared")
+        notes.print(f"{name} is left out, because it is not in {real}.")
+        sets.remove(name)
+    rows, gate = [], None
+    with progress() as bars:
+        for name in sets:
+            bench = Bench(
+                name, settings, from_default, real, load_settings().home / "bench", partial(shown, bars)
+            )
+            for each in (own := [each for each in methods if each in bench.methods]):
+                rows += bench.rows(each, seeds if each in ("direct", "cumda") else 1)
+            if name == "simulated" and "direct" in own:
+                gate = bench.agreement(own)
+    if not rows:
+        raise HerdmarkError(f"--method {methods[0]}: it needs tracks, which only the simulated farms have")
+    if as_json:
+        unlabelled, labelled = (
+            [r for r in rows if (r.method == "labelled") == given] for given in (False, True)
+        )
+        print(to_json({"rows": unlabelled, "with_labels": labelled, "gate": gate}).decode())
+    else:
+        table = ((r.data, r.method, r.domain, r.role, r.map, r.rank1) for r in rows)
+        print_records(("data", "method", "domain", "role", "mAP", "rank-1"), table, as_json=False)
+        if gate:
+            print(gate)
+
+
+@app.command()
+def cluster(
+    crops: Annotated[int, typer.Option(min=100, max=1_000_000)] = 100_000, as_json: OneObject = False
+) -> None:
+    """The time and memory that it takes to cluster one farm's crops. Their embeddings are simulated."""
+    from herdmark.training.adaptation.bench_clustering import clustering_cost
+
+    cost = clustering_cost(crops)
+    print(cost.model_dump_json() if as_json else cost)
+
+
+def _chosen(option: str, given: list[str] | None, known: list[str]) -> list[str]:
+    names = {name.strip().lower() for text in given or known for name in text.split(",")}
+    if unknown := names.difference(known):
+        raise HerdmarkError(f"{option} {min(unknown)}: choose from {', '.join(known)}")
+    return [name for name in known if name in names]

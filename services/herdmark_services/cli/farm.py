@@ -58,6 +58,17 @@ def zone(name: Name, time_zone: Annotated[str, typer.Argument(help="Such as Euro
     print(f"The time zone of {books.row.name} is {books.row.time_zone}.")
 
 
+@app.command()
+def share(name: Name, stop: Annotated[bool, typer.Option("--stop", help="Take that back.")] = False) -> None:
+    """Let a farm's pictures train the model that farms share, and give it that model."""
+    with existing_farm(name).writing() as books:
+        books.row.shares = not stop
+    if stop:
+        print(f"{books.row.name} shares no pictures. The monthly job rebuilds any model that has them.")
+    else:
+        print(f"{books.row.name} shares its pictures.")
+
+
 @app.command("list")
 def list_farms(as_json: AsJson = False) -> None:
     """List the farms."""
@@ -79,10 +90,16 @@ def list_farms(as_json: AsJson = False) -> None:
         notes.print(f"{error}. Only the farms added from this machine are listed.")
     states = {"joining": "half added", "removed": "half removed"}
     rows = [
-        (row.name, row.slug, states.get(row.state, "platform" if row.slug else "embedded"), row.time_zone)
+        (
+            row.name,
+            row.slug,
+            states.get(row.state, "platform" if row.slug else "embedded"),
+            row.time_zone,
+            row.shares,
+        )
         for row in sorted(farms.values(), key=lambda row: row.name.casefold())
     ]
-    print_records(("farm", "id", "where", "time_zone"), rows, as_json)
+    print_records(("farm", "id", "where", "time_zone", "shares"), rows, as_json)
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import math
 import os
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,9 +54,14 @@ def identify(
 
     from herdmark.pipeline.local import LocalStages
     from herdmark.weights.teacher import default_teacher
+    from herdmark_services.common.settings import load_settings
+    from herdmark_services.common.stores import prune_crops
 
     teacher = default_teacher()
-    opened = open_farm(farm)
+    opened, settings = open_farm(farm), load_settings()
+    while prune_crops(opened, settings):
+        pass
+    options = replace(options, crop_quota=settings.crop_quota_mb * 10**6)
     run(opened, LocalStages.of(opened, teacher.find), sources, options, out)
 
 

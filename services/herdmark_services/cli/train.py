@@ -1,11 +1,10 @@
 """herdmark train and herdmark model"""
 
-import os
-import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,6 +12,7 @@ import typer
 from rich.progress import Progress
 
 from herdmark.errors import HerdmarkError
+from herdmark_services.cli import running
 from herdmark_services.cli.terminal import (
     AsJson,
     Changes,
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from herdmark.herd.farm import Farm
     from herdmark.training.gate import Verdict
     from herdmark.training.run import Job
-    from herdmark_services.jobs.training import Cluster
 
 app = typer.Typer(help="The models trained for a farm.", no_args_is_help=True)
 
@@ -44,10 +43,8 @@ def train(
     farm: FarmName,
     data: Annotated[str | None, typer.Option(help="A folder, or s3://BUCKET/FOLDER on the platform.")] = None,
     check: Check = None,
-    workers: Annotated[int | None, typer.Option(min=1, max=256, help="Train on Ray, with this many.")] = None,
-    tune: Annotated[
-        bool, typer.Option("--tune", help="First search the recipe's space with Ray Tune.")
-    ] = False,
+    workers: running.Workers = None,
+    tune: running.Tune = False,
     changes: Changes = None,
     out: Annotated[
         Path | None, typer.Option(help="A folder for the recipe, the curve and the report.")
@@ -88,56 +85,30 @@ def train(
             _run(opened, job, workers or (1 if opened.slug else None), tune and not model.trials, bars)
         verdict = run.judge(opened, course, model.number, job.held_out, given)
     if out:
-        report(model.number, farm, out)
+        write_report(opened, model.number, out)
     _conclude(opened, model.number, settings.family, verdict)
 
 
 def _run(farm: "Farm", job: "Job", workers: int | None, search: bool, bars: Progress) -> None:
     from herdmark.herd import registry
     from herdmark.training import run
+    from herdmark_services.common.farms import reopened
 
-    with ExitStack() as stack:
-        cluster = stack.enter_context(_cluster(farm, workers or 1)) if workers or search else None
+    there = partial(reopened, farm.name, farm.prefix)
+    with running.cluster(workers or 1) if workers or search else nullcontext() as cluster:
         if cluster and search:
-            searching = bars.add_task("Searching", total=None)
-            trials = cluster.search(job, lambda *_: bars.advance(searching))
-            bars.update(searching, total=1, completed=1)
+            with running.searching(bars) as on_step:
+                trials = cluster.search(job.recipe, lambda *trial: run.merit(there(), job, *trial), on_step)
             job = replace(job, recipe=job.recipe.tried(trials[0][0]))
             with farm.writing() as books:
                 model = registry.numbered(books, job.number or 0)
-                model.recipe, model.trials = (
-                    job.recipe.model_dump(),
-                    {str(tried): merit for tried, merit in trials},
-                )
-        task = bars.add_task("Training", total=job.recipe.steps)
-
-        def show(step: int, loss: float) -> None:
-            bars.update(task, completed=step, description=f"Training, loss {loss:.3f}")
-            if not notes.is_terminal and step % max(1, job.recipe.steps // 20) == 0:
-                left = bars.tasks[task].time_remaining or 0
-                notes.print(f"Step {step} of {job.recipe.steps}: loss {loss:.3f}, {left / 60:.0f} min left.")
-
-        cluster.train(job, show) if cluster and workers else run.train(farm, job, show)
-
-
-@contextmanager
-def _cluster(farm: "Farm", workers: int) -> Iterator["Cluster"]:
-    """The Ray at RAY_ADDRESS, or else one of this run's own."""
-    from herdmark_services.common.private_ray import private_ray
-    from herdmark_services.common.settings import load_settings
-
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        stack.enter_context(redirect_stdout(sys.stderr))
-        if not os.environ.get("RAY_ADDRESS"):
-            stack.enter_context(private_ray(load_settings().home, folder / "ray"))
-        import ray
-
-        from herdmark_services.jobs.training import Cluster
-
-        if not ray.is_initialized():
-            ray.init(log_to_driver=False)
-        yield Cluster((farm.name, farm.prefix), workers, folder / "notes")
+                model.recipe = job.recipe.model_dump()
+                model.trials = {str(tried): merit for tried, merit in trials}
+        show = running.shown(bars, "Training", job.recipe.steps)
+        if cluster and workers:
+            cluster.train(lambda report: run.train(there(), job, report), show)
+        else:
+            run.train(farm, job, show)
 
 
 @contextmanager
@@ -192,7 +163,10 @@ def promote(number: Number, farm: FarmName, check: Check = None) -> None:
     from herdmark.training.recipe import Recipe
 
     with (opened := existing_farm(farm)).reading() as books:
-        course = run.course_of(Recipe(**registry.numbered(books, number).recipe))
+        recipe = registry.numbered(books, number).recipe | {
+            "search": {}
+        }  # An adaptation's has more settings.
+        course = run.course_of(Recipe.model_validate(recipe, extra="ignore"))
     given = course.read_evidence(opened, check) if check else []
     _conclude(opened, number, course.recipe.family, run.judge(opened, course, number, [], given))
 
@@ -205,7 +179,7 @@ def rollback(
         typer.Argument(metavar="[coat|segment|pose]", help="Needed if several have been replaced."),
     ] = None,
 ) -> None:
-    """Go back to the model before. No animal, name or correction is lost."""
+    """Go back to the model before, and withdraw what the newer one taught the gallery."""
     from herdmark.training import promotion
 
     with (opened := existing_farm(farm)).reading() as books:
@@ -221,11 +195,15 @@ def rollback(
 @app.command()
 def report(number: Number, farm: FarmName, out: Annotated[Path, typer.Option(help="The folder.")]) -> None:
     """Write out a run's recipe, curve and report."""
+    write_report(existing_farm(farm), number, out)
+
+
+def write_report(farm: "Farm", number: int, out: Path) -> None:
     import tomli_w
 
     from herdmark.herd import registry
 
-    with (opened := existing_farm(farm)).reading() as books:
+    with farm.reading() as books:
         model = registry.numbered(books, number)
     if not model.report or not model.curve:
         raise HerdmarkError(f"model {number}: it has not been through the gate, and has no report yet")
@@ -234,5 +212,5 @@ def report(number: Number, farm: FarmName, out: Annotated[Path, typer.Option(hel
     (out / "curve.csv").write_text(
         "step,loss\n" + "".join(f"{n},{x}\n" for n, x in enumerate(model.curve["loss"], 1))
     )
-    (out / "report.html").write_bytes(opened.objects.get(model.report))
+    (out / "report.html").write_bytes(farm.objects.get(model.report))
     notes.print(f"Report: {out / 'report.html'}")

@@ -19,7 +19,7 @@ from herdmark.stores.tables import FarmRow
 from herdmark_services.common import topics
 from herdmark_services.common.broker import Broker
 from herdmark_services.common.edge_file import EdgeFile
-from herdmark_services.common.settings import Saved, Settings
+from herdmark_services.common.settings import Saved, Settings, load_settings
 from herdmark_services.common.stores import bucket_of, platform_stores
 
 
@@ -36,6 +36,14 @@ def locate(settings: Settings, name: str) -> tuple[Stores, FarmRow | None]:
     if row is None:
         raise HerdmarkError(f"{name}: the platform has no such farm; see `herdmark farm list`")
     return stores, row
+
+
+def reopened(name: str, prefix: str) -> Farm:
+    """In another process."""
+    stores, row = locate(load_settings(), name)
+    if row is None or row.prefix != prefix:
+        raise HerdmarkError(f"{name}: this worker cannot reach the farm's stores")
+    return Farm(stores, row)
 
 
 def add(settings: Settings, name: str, slug: str, time_zone: str) -> Farm:

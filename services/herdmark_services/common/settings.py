@@ -69,6 +69,12 @@ class Settings(BaseModel):
     crop_quota_mb: int = Field(5000, ge=0)
     seal_every_s: PositiveFloat = 900
 
+    monthly_check_s: float = Field(3600, ge=0)
+    monthly_min_crops: int = Field(2000, ge=16)
+    monthly_soak_hours: float = Field(24, ge=0, le=1000)
+    monthly_recipe: str = "compact"
+    monthly_workers: int | None = Field(None, ge=1, le=256)
+
     @property
     def platform(self) -> Path:
         return self.home / "platform"

@@ -1,22 +1,24 @@
 """The round of all farms. Each chore can be repeated, and is safe beside a second process doing the same."""
 
 import time
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from prometheus_client import Gauge
 
 from herdmark.errors import HerdmarkError, UnavailableError
-from herdmark.herd import cameras, crops, galleries
+from herdmark.herd import cameras, galleries
 from herdmark.herd.farm import Farm, FarmGoneError
 from herdmark.pipeline import live
+from herdmark.pipeline.drift import drifts
 from herdmark.stores.forms import Stores
 from herdmark.stores.tables import now
 from herdmark_services.common import topics
 from herdmark_services.common.broker import Broker
 from herdmark_services.common.service import Service, log
 from herdmark_services.common.settings import Settings
-from herdmark_services.common.stores import open_farms, platform_stores
+from herdmark_services.common.stores import open_farms, platform_stores, prune_crops
+from herdmark_services.jobs.schedule import FAILED, Schedule
 
 ROUND_S = 2.0
 GALLERY = Gauge("herdmark_gallery_version", "As published in Redis", ["farm"])
@@ -24,40 +26,47 @@ FRAME_AGE = Gauge(
     "herdmark_last_frame_age_seconds", "Since the newest stored frame was captured", ["farm", "camera"]
 )
 CROPS = Gauge("herdmark_crop_bytes", "Kept for training", ["farm"])
+DRIFT = Gauge(
+    "herdmark_unknown_drift",
+    "The last day's unknown rate, less that of the two weeks before",
+    ["farm", "camera"],
+)
 
 
 def run_jobs(settings: Settings, service: Service) -> None:
     stores: Stores | None = None
-    keeper = Housekeeper(settings, service)
+    keeper, schedule = Housekeeper(settings, service), Schedule(settings)
     while not service.stopping.is_set():
         with service.attempt("database"):
             stores = stores or platform_stores(settings)
             keeper.round(stores)
+            schedule.tick(keeper.farms.values())
         service.beat()
         service.stopping.wait(ROUND_S)
+    schedule.stop()
 
 
 class Housekeeper:
     def __init__(self, settings: Settings, service: Service) -> None:
         self._settings, self._service, self._broker = settings, service, Broker.of(settings)
-        self._farms: dict[str, Farm] = {}
+        self.farms: dict[str, Farm] = {}
         self._configured = False
         self._sealed_at = time.monotonic()
 
     def round(self, stores: Stores) -> None:
-        before, self._farms = self._farms, open_farms(stores, self._farms)
-        for slug in before.keys() - self._farms.keys():
+        before, self.farms = self.farms, open_farms(stores, self.farms)
+        for slug in before.keys() - self.farms.keys():
             self._service.report(f"farm {slug}", None)
-            for gauge in (GALLERY, FRAME_AGE, CROPS):
+            for gauge in (GALLERY, FRAME_AGE, CROPS, DRIFT, FAILED):
                 gauge.remove_by_labels({"farm": slug})
         if not self._configured:  # Retention and quotas may have been changed since the last start.
             with self._service.attempt("topics"), self._broker.admin() as admin:
-                for slug in self._farms:
+                for slug in self.farms:
                     topics.provide(admin, self._settings, slug)
                 self._configured = True
         if sealing := time.monotonic() > self._sealed_at + self._settings.seal_every_s:
             self._sealed_at = time.monotonic()
-        for slug, farm in self._farms.items():
+        for slug, farm in self.farms.items():
             if self._service.stopping.is_set():
                 return
             try:
@@ -78,11 +87,12 @@ class Housekeeper:
         if live.close_ended(farm) or sealing:
             with farm.writing() as books:
                 galleries.seal(books, "learned from cameras")
-        oldest = now() - timedelta(days=self._settings.crop_retention_days)
-        while (
-            crops.prune(farm, self._settings.crop_quota_mb * 10**6, oldest)
-            and not self._service.stopping.is_set()
-        ):
+            with farm.reading() as books:
+                found = drifts(books)
+            DRIFT.remove_by_labels({"farm": slug})
+            for name, drift in found.items():
+                DRIFT.labels(slug, name).set(drift.rise)
+        while prune_crops(farm, self._settings) and not self._service.stopping.is_set():
             self._service.beat()
         galleries.publish(farm)
         published = farm.shelf.current()

@@ -4,7 +4,7 @@ import os
 import random
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
@@ -22,30 +22,27 @@ from ray.util.queue import Queue
 from torch import distributed
 
 from herdmark.errors import HerdmarkError
-from herdmark.herd.farm import Farm
-from herdmark.training import run
-from herdmark_services.common.farms import locate
-from herdmark_services.common.settings import load_settings
+from herdmark.training.recipe import Recipe
 
 RESTARTS = 2  # of all workers, from the last checkpoint, after one has died
+Report = Callable[..., None]
+Trial = Callable[[dict[str, Any], Report], float]  # a whole run with these settings, and its merit
 
 
 @dataclass(frozen=True)
 class Cluster:
-    farm: tuple[str, str]  # its name and its prefix
     workers: int
     folder: Path  # for Ray's own notes
 
-    def train(self, job: run.Job, on_step: run.OnStep) -> None:
-        """The weights go to the registry."""
+    def train(self, work: Callable[[Report], object], on_step: Report) -> None:
+        """Each worker does the `work`, and what it reports reaches `on_step` here."""
         cores, gpus = (ray.cluster_resources().get(kind, 0) for kind in ("CPU", "GPU"))
         each = {"CPU": min(8, cores // self.workers) or cores / self.workers - 0.01}
         with _relayed(on_step) as steps:
             trainer = DataParallelTrainer(
                 _work,
                 train_loop_config={
-                    "farm": self.farm,
-                    "job": [ray.put(job)],
+                    "work": [ray.put(work)],
                     "steps": steps,
                     "cores": each["CPU"],
                 },
@@ -61,22 +58,19 @@ class Cluster:
                     f"training failed on Ray: {str(error).strip().splitlines()[-1]:.300}"
                 ) from None
 
-    def search(self, job: run.Job, on_step: run.OnStep) -> list[tuple[dict[str, Any], float]]:
+    def search(self, recipe: Recipe, merit: Trial, on_step: Report) -> list[tuple[dict[str, Any], float]]:
         """Each trial's settings and merit, best first. A trial is a whole run, on one worker."""
-        space, farm = job.recipe.search, self.farm
+        space = recipe.search
         grid = [dict(zip(space, values, strict=True)) for values in product(*space.values())]
-        chosen = random.Random(job.recipe.seed).sample(grid, min(job.recipe.trials, len(grid)))
+        chosen = random.Random(recipe.seed).sample(grid, min(recipe.trials, len(grid)))
 
-        def trial(config: dict[str, Any], job: run.Job, steps: Queue) -> None:
-            opened, tried = _opened(*farm), job.trial(config["settings"])
-            weights = run.train(opened, tried, lambda *step: steps.put(step))
-            assert weights, "a trial's one worker is the first"
-            tune.report({"merit": run.course_of(tried.recipe).merit(opened, weights, tried.held_out)})
+        def trial(config: dict[str, Any], merit: Trial, steps: Queue) -> None:
+            tune.report({"merit": merit(config["settings"], lambda *step: steps.put(step))})
 
         resources = {"cpu": 1, "gpu": min(1, ray.cluster_resources().get("GPU", 0))}
         with _relayed(on_step) as steps:
             results = tune.Tuner(
-                tune.with_resources(tune.with_parameters(trial, job=job, steps=steps), resources),
+                tune.with_resources(tune.with_parameters(trial, merit=merit, steps=steps), resources),
                 param_space={"settings": tune.grid_search(chosen)},
                 run_config=tune.RunConfig(storage_path=str(self.folder), verbose=0),
             ).fit()
@@ -90,19 +84,10 @@ class Cluster:
         return sorted(merits, key=lambda trial: -trial[1])
 
 
-def _opened(name: str, prefix: str) -> Farm:
-    stores, row = locate(load_settings(), name)
-    if row is None or row.prefix != prefix:
-        raise HerdmarkError(f"{name}: this worker cannot reach the farm's stores")
-    return Farm(stores, row)
-
-
 def _work(config: dict[str, Any]) -> None:
     torch.set_num_threads(max(1, int(config["cores"])))
     with _process_group():
-        run.train(
-            _opened(*config["farm"]), ray.get(config["job"][0]), lambda *step: config["steps"].put(step)
-        )
+        ray.get(config["work"][0])(lambda *step: config["steps"].put(step))
 
 
 @contextmanager
@@ -130,7 +115,7 @@ def _process_group() -> Iterator[None]:
 
 
 @contextmanager
-def _relayed(on_step: run.OnStep) -> Iterator[Queue]:
+def _relayed(on_step: Report) -> Iterator[Queue]:
     """What workers put in the queue reaches `on_step` here."""
     steps = Queue(actor_options={"num_cpus": 0})
 

@@ -1,0 +1,1 @@
+"""CUMDA: one model adapted to many farms that have no labels."""

@@ -1,0 +1,27 @@
+"""The CUMDA paper's network: ResNet-18 at 128 px with a last stride of 1, pooled."""
+
+import timm
+from torch import Tensor, nn
+from torch.nn import functional
+
+from herdmark.coat.network import FlatNetwork
+from herdmark.vision.backbone import BACKBONE
+
+NOT_BLANK = -20.0  # It has no notion of a plain coat.
+
+
+class PooledResNet(FlatNetwork):
+    input_size, in_colour, features = (128, 128), True, 512
+
+    def __init__(self, pretrained: bool = False) -> None:
+        super().__init__()
+        self.trunk = timm.create_model(BACKBONE, pretrained=pretrained, num_classes=0)
+        for name in ("layer4.0.conv1", "layer4.0.downsample.0"):
+            convolution = self.trunk.get_submodule(name)
+            assert isinstance(convolution, nn.Conv2d)
+            convolution.stride = (1, 1)
+        self.neck = nn.BatchNorm1d(self.features)
+
+    def forward(self, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        vectors = functional.normalize(self.neck(self.trunk(batch)).float())
+        return vectors, vectors.new_zeros(len(batch)), vectors.new_full((len(batch),), NOT_BLANK)

@@ -1,0 +1,193 @@
+"""The job that keeps every farm's coat model current. Each step is recorded, so a killed job carries on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sqlalchemy import select
+
+from herdmark.adapt.domain import Domain
+from herdmark.errors import HerdmarkError, UnavailableError
+from herdmark.herd import adaptations, registry, turns
+from herdmark.herd.farm import Farm, FarmGoneError
+from herdmark.report.monthly import monthly_page
+from herdmark.stores.forms import Stores
+from herdmark.stores.objects import MissingObjectError
+from herdmark.stores.tables import Adaptation, FarmRow, Turn, now
+from herdmark.training.adaptation import inputs, rollout, run
+from herdmark.training.adaptation.joint import Joint
+from herdmark.training.adaptation.recipe import AdaptRecipe
+from herdmark.training.adaptation.stages import Source
+from herdmark.training.cards import SIMULATOR
+from herdmark.training.coat_course import CoatCourse
+from herdmark.training.course import untracked
+from herdmark.training.run import judge
+
+
+@dataclass
+class Monthly:
+    stores: Stores
+    recipe: AdaptRecipe
+    rules: turns.Rules
+    trainer: run.Trainer
+    _turns: dict[Farm, Turn] = field(default_factory=dict)  # each farm's newest
+
+    def run(self) -> dict[Farm, Turn]:
+        with self.stores.alone():
+            adaptations.delete_unconsented(self.stores)
+            with self.stores.reading() as session:
+                rows = session.scalars(select(FarmRow).filter_by(state="open").order_by(FarmRow.id)).all()
+            farms = {Farm(self.stores, row): row.shares for row in rows}
+            for farm in farms:
+                with self._failing_alone(farm):
+                    self._begin(farm)
+            sharing = [farm for farm in farms if farms[farm] and self._lacks_model(farm)]
+            if trained := [farm for farm in sharing if not self._turns[farm].borrows]:
+                with self._failing_alone(*trained):
+                    self._adapt_shared(trained)
+            for farm in sorted(farms, key=lambda farm: not farms[farm]):
+                with self._failing_alone(farm):
+                    self._conclude(farm, farms[farm])
+                with self._failing_alone(farm):
+                    if self._turns[farm].state != "waiting":
+                        rollout.give_up_unconsented(farm)
+        return self._turns
+
+    @cached_property
+    def _source(self) -> Source:
+        return inputs.source_of(None, self.recipe, untracked)
+
+    def _begin(self, farm: Farm) -> None:
+        with farm.reading() as books:
+            last, need, crops = (
+                next(reversed(turns.turns(books)), None),
+                turns.need_of(books, self.rules),
+                turns.new_crops(books),
+            )
+            withdrawn = {model.number for model in adaptations.unconsented(books)}
+        if last:
+            self._turns[farm] = last
+        if last and last.state in turns.OPEN and last.model in withdrawn:
+            self._note(farm, "withdrawn", "a farm that had a part in the model has stopped sharing")
+        if not (last and self._turns[farm].state in turns.OPEN):
+            if need is None:
+                return
+            with farm.writing() as books:
+                if last and last.state == "skipped" and last.month == turns.this_month():
+                    books.session.delete(books.session.get_one(Turn, last.id))
+                turn = Turn(
+                    farm_id=farm.id, month=turns.this_month(), borrows=need == "borrow", new_crops=crops
+                )
+                turn.state = "skipped" if need == "crops" else "begun"
+                self._turns[farm] = books.add(turn)
+            if need == "crops":
+                self._note(farm, "skipped", f"it has {crops} new crops, and needs {self.rules.min_crops}")
+        if self._lacks_model(farm) and not self._has_snapshot(farm):
+            self._record(farm, snapshot=inputs.snapshot(farm, None, None, self.recipe, untracked))
+
+    def _has_snapshot(self, farm: Farm) -> bool:
+        with suppress(MissingObjectError):
+            key = self._turns[farm].snapshot
+            shape = key and Domain.unpack(farm.objects.get(key)).pictures.shape[1:3]
+            return shape == self.recipe.network_type.input_size
+        return False
+
+    def _adapt_shared(self, farms: list[Farm]) -> None:
+        """Once a month in full. A farm that comes later joins, which changes no other's model."""
+        with self.stores.reading() as session:
+            shared = adaptations.newest_shared(session)
+        if shared is None or not (start := run.joint_of(self.stores, shared)).suits(self.recipe):
+            shared, start = None, Joint.first(self.recipe)
+        before = frozenset(shared.contributors if shared else ())
+        if shared is None or shared.month != turns.this_month():
+            self._trained(farms, start, before, month=turns.this_month())
+        elif late := [farm for farm in farms if farm.prefix not in shared.snapshots]:
+            joined = self._trained(late, start, before, joining=True)
+            files: dict[str, bytes | None] = {"weights": run.joint_of(self.stores, joined).pack()}
+            snapshots = shared.snapshots | joined.snapshots
+            adaptations.note(
+                self.stores, shared.run, files, contributors=joined.contributors, snapshots=snapshots
+            )
+
+    def _trained(
+        self,
+        farms: list[Farm],
+        start: Joint,
+        before: frozenset[str],
+        month: str | None = None,
+        joining: bool = False,
+    ) -> Adaptation:
+        snapshots = {farm.prefix: str(self._turns[farm].snapshot) for farm in farms}
+        whose = "the farms that share theirs" if month else "the farm itself"
+        data, contributors = f"{SIMULATOR}, and pictures from {whose}", before.union(snapshots)
+        plan = run.Plan(self.recipe, start, self._source, data, snapshots, contributors, joining)
+        return run.completed(self.stores, plan.begun(self.stores, month), self.trainer)
+
+    def _conclude(self, farm: Farm, shares: bool) -> None:
+        if self._lacks_model(farm):
+            self._hand_over(farm, shares)
+        if (turn := self._turns[farm]).state not in turns.OPEN:
+            return
+        with farm.reading() as books:
+            is_live = registry.numbered(books, turn.model or 0).weights == books.model
+        if turn.shared_run and not is_live:
+            if reason := rollout.halted(self.stores, turn.shared_run):
+                self._note(farm, "held", f"the shared model goes no further: {reason}")
+                return
+            if rollout.is_on_trial(self.stores, turn.shared_run, self.rules):
+                if turn.state != "waiting":
+                    self._note(farm, "waiting", "the shared model is being tried on other farms first")
+                return
+        rollout.give_up_unconsented(farm)
+        verdict = judge(farm, CoatCourse(self.recipe), turn.model or 0, [], [])
+        self._note(farm, "promoted" if verdict.passed else "refused", str(verdict))
+
+    def _hand_over(self, farm: Farm, shares: bool) -> None:
+        turn = self._turns[farm]
+        with self.stores.reading() as session:
+            shared = adaptations.newest_shared(session) if shares else None
+        if shares and shared is None:
+            raise HerdmarkError("a farm stopped sharing its pictures while the model was trained")
+        row = shared or self._trained([farm], *run.own_start(farm, self.recipe))
+        number = run.hand_over(
+            farm, row, run.joint_of(self.stores, row), str(turn.snapshot), turn.borrows and shares
+        )
+        self._record(farm, model=number, shared_run=shared and shared.run)
+
+    def _lacks_model(self, farm: Farm) -> bool:
+        return farm in self._turns and self._turns[farm].state == "begun" and not self._turns[farm].model
+
+    def _note(self, farm: Farm, state: turns.State, note: str) -> None:
+        snapshot = self._turns[farm].snapshot
+        self._record(farm, state=state, note=note, snapshot=None)
+        if snapshot:
+            farm.objects.delete(snapshot)
+        with farm.reading() as books:
+            page = monthly_page(books, self._turns[farm])
+        self._record(farm, report=farm.objects.put("reports", page.encode()))
+
+    def _record(self, farm: Farm, **values: object) -> None:
+        with farm.writing() as books:
+            turn = self._turns[farm] = books.session.get_one(Turn, self._turns[farm].id)
+            for name, value in (values | {"changed_at": now()}).items():
+                setattr(turn, name, value)
+
+    @contextmanager
+    def _failing_alone(self, *farms: Farm) -> Iterator[None]:
+        """Whatever is wrong with these farms, the others go on. A server that is away stops the job."""
+        try:
+            yield
+        except UnavailableError:
+            raise
+        except Exception as error:
+            expected = isinstance(error, HerdmarkError)
+            for farm in farms:
+                with suppress(FarmGoneError):
+                    self._fail(farm, str(error) if expected else f"{type(error).__name__}: {error}"[:300])
+
+    def _fail(self, farm: Farm, note: str) -> None:
+        if farm not in self._turns or self._turns[farm].state not in turns.OPEN:
+            with farm.writing() as books:
+                self._turns[farm] = books.add(Turn(farm_id=farm.id, month=turns.this_month(), state="failed"))
+        self._note(farm, "failed", note)
