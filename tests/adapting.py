@@ -36,7 +36,7 @@ def domain(style="overhead"):
 
 
 def source():
-    return stages.Source.divided(simulated_source(TINY.examples, 0, CoatNetwork), TINY)
+    return stages.Source.divided(simulated_source(TINY.examples, 0, False), TINY)
 
 
 def adapted(targets, start=None, joining=False, **settings):

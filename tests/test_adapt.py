@@ -1,5 +1,6 @@
 """`herdmark adapt`, the gate with no labels, what counts as confirmed, and the way back."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -72,6 +73,9 @@ def test_folders_are_adapted_to_gated_and_joined_later(herdmark, home, tmp_path)
         Joint.read(folder / "model.safetensors", TINY) for folder in (tmp_path / "out", tmp_path)
     )
     assert (after.weights, len(after.norms)) == (before.weights, 3)
+    (tmp_path / "theirs").write_bytes(replace(before, contributors=frozenset([farm.prefix])).pack())
+    done = herdmark("adapt", *arguments, *joining, "--join", tmp_path / "theirs", succeeds=False)
+    assert "a farm that does not share them" in done.stderr
 
 
 def test_bad_targets_get_one_message(herdmark, farm, home, tmp_path):
@@ -149,7 +153,8 @@ def test_a_snapshot_has_peoples_corrections_and_nothing_of_the_gates(farm):
         animals.merge(books, second, first, "person")
         log.revert(books, log.changes(books)[-1].id)
         trained, held = farm_glimpses.for_adaptation(books, 1000), farm_glimpses.newest_tracks(books)
-        assert len(farm_glimpses.for_adaptation(books, 20)) == 20
+        few = [each.track for each in farm_glimpses.for_adaptation(books, 24)]
+    assert (len(few), min(few), max(few) > tracks[20]) == (24, tracks[0], True)
     assert {each.track for each in trained} | {each.track for each in held} == set(tracks)
     assert max(each.track for each in trained) < min(each.track for each in held)
     assert {each.animal for each in trained} == {""}
@@ -207,3 +212,4 @@ def test_a_rising_unknown_rate_on_a_camera_is_its_drift(farm):
             "steady": 0,
             "slipping": 0.5,
         }
+        assert drifts(books, today) == {}  # A model that went live today is not to blame.

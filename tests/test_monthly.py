@@ -13,7 +13,7 @@ from herdmark.stores.forms import embedded
 from herdmark.stores.tables import Crop
 from herdmark.training import promotion
 from herdmark.training import run as training
-from herdmark.training.adaptation import run
+from herdmark.training.adaptation import monthly, run
 from herdmark.training.adaptation.monthly import Monthly
 from herdmark.training.coat_course import CoatCourse
 from herdmark_services.common import farms
@@ -101,7 +101,7 @@ def test_next_month_needs_new_crops_and_starts_from_the_farms_own_model(filmed, 
     monkeypatch.setattr(turns, "this_month", lambda: "2999-01")
     assert job() == ({"a": "skipped"}, [])
     plant(farm, glimpses(seed=1))
-    assert run.own_start(farm, TINY)[0].weights == farm.objects.get(first)
+    assert run.own_start(farm, TINY).weights == farm.objects.get(first)
     assert job()[1] == ["a"]
 
 
@@ -164,3 +164,21 @@ def test_a_shared_model_that_a_first_farm_rolls_back_goes_no_further(filmed, job
     assert (job(AT_ONCE), live(c)) == (({"a": "promoted", "b": "promoted", "c": "held"}, []), None)
     with a.stores.reading() as session:
         assert adaptations.newest_shared(session) is None
+
+
+def test_a_farm_that_kills_the_job_every_time_is_given_up_and_a_shared_run_is_tried_again(
+    filmed, home, monkeypatch
+):
+    monkeypatch.setattr(monthly, "MOST_BROKEN_OFF", 2)
+    sharing, deadly = filmed("s", shares=True), filmed("d")
+
+    def trainer(_, plan):
+        raise KilledError if deadly.prefix in plan.snapshots else HerdmarkError("a worker was lost")
+
+    for _ in range(2):
+        with pytest.raises(KilledError):
+            Monthly(embedded(home), TINY, RULES, trainer).run()
+        assert (is_due(sharing), len(list(sharing.objects.of_kind("snapshots")))) == (True, 1)
+    first, second = Monthly(embedded(home), TINY, RULES, trainer).run().values()
+    assert (first.state, first.note) == ("failed", "it was broken off 2 times: a worker was lost")
+    assert (second.state, "for want of memory" in second.note, is_due(deadly)) == ("failed", True, False)

@@ -26,7 +26,7 @@ def labelled(
     identities: Array, vectors: Array, views: Array | None, rng: np.random.Generator
 ) -> tuple[Labels, Array]:
     """With the centre of each class. `vectors` is n × ways × d."""
-    labels = Labels(*np.full((2, len(identities)), NONE), np.zeros(len(identities), int))
+    labels = Labels(*(np.full(len(identities), start) for start in (NONE, NONE, 0)))
     herd, centres = list(rows_by(identities).values()), list[Array]()
     for number, index in enumerate(rng.permutation(len(herd))):
         rows = herd[index]

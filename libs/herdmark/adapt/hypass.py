@@ -9,6 +9,7 @@ from herdmark.adapt.domain import NONE, rows_by
 from herdmark.arrays import Array
 
 CANDIDATES = np.linspace(0.35, 0.65, 7).round(2)
+GIANT_ANIMALS, GIANT_SHARE = 4, 0.1  # A cluster that is larger than both is no one animal.
 MOST_PICTURES, MOST_SHOTS = 1500, 150  # Past k times a few, more shots change no neighbourhood.
 
 
@@ -39,3 +40,12 @@ def best_eps(distances: csr_array, animals: Array) -> float:
     merits = np.array([merit(eps) for eps in CANDIDATES])
     best = CANDIDATES[merits == merits.max()]
     return float(best[len(best) // 2])
+
+
+def without_a_giant(distances: csr_array, eps: float, shots: int) -> float:
+    """A source that is easier than the target asks for an eps at which the target's clusters run together."""
+    too_many = max(GIANT_ANIMALS * shots, GIANT_SHARE * distances.shape[0])
+    for smaller in CANDIDATES[eps >= CANDIDATES][::-1]:
+        if max(map(len, rows_by(clustered(distances, smaller)).values()), default=0) <= too_many:
+            break
+    return float(smaller)

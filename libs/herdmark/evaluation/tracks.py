@@ -71,8 +71,8 @@ class Pairs:
         return alike[*self.same.T], alike[*self.different.T]
 
 
-def newest(tracks: Sequence[int]) -> list[int]:
+def newest(tracks: Sequence[int], most: int = MAX_TRACKS) -> list[int]:
     """Those that the gate gets. They are an unbroken run, so many of them have met."""
     distinct = sorted(set(tracks))
-    count = min(MAX_TRACKS, max(round(HELD_OUT * len(distinct)), min(4 * MIN_TRACKS, len(distinct) // 2)))
+    count = min(most, max(round(HELD_OUT * len(distinct)), min(4 * MIN_TRACKS, len(distinct) // 2)))
     return distinct[len(distinct) - count :]

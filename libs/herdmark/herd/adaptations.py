@@ -1,16 +1,22 @@
 """Runs that adapt a model to one farm or to several, and whose pictures are in each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from herdmark.errors import HerdmarkError
 from herdmark.herd import registry
 from herdmark.herd.farm import Books
 from herdmark.stores.forms import Stores
-from herdmark.stores.tables import Adaptation, FarmRow, Model
+from herdmark.stores.tables import Adaptation, FarmRow, Model, Turn, now
 
 SHARED = "shared"  # the prefix of the objects that are no one farm's
+SHARED_KEPT = 3
+OTHERS_KEPT = timedelta(days=7)  # so that the same command carries on, or finds its work done
 
 
 def begin(stores: Stores, run: str, prefix: str, **details: Any) -> Adaptation:
@@ -20,16 +26,20 @@ def begin(stores: Stores, run: str, prefix: str, **details: Any) -> Adaptation:
             return same
         for other in session.scalars(select(Adaptation).filter_by(weights=None)).all():
             if other.snapshots.keys() & details["snapshots"].keys():
-                for farm, key in other.snapshots.items() - details["snapshots"].items():
-                    stores.objects(farm).delete(key)
                 _delete(stores, session, other)
         session.add(row := Adaptation(run=run, prefix=prefix, **details))
     return row
 
 
-def of_run(stores: Stores, run: str) -> Adaptation:
+def find(stores: Stores, run: str) -> Adaptation | None:
     with stores.reading() as session:
-        return session.scalars(select(Adaptation).filter_by(run=run)).one()
+        return session.scalar(select(Adaptation).filter_by(run=run))
+
+
+def of_run(stores: Stores, run: str) -> Adaptation:
+    if row := find(stores, run):
+        return row
+    raise HerdmarkError("a farm stopped sharing its pictures while the model was trained")
 
 
 def note(stores: Stores, run: str, files: dict[str, bytes | None] | None = None, **values: Any) -> None:
@@ -80,6 +90,35 @@ def delete_unconsented(stores: Stores) -> None:
         for row in session.scalars(select(Adaptation)).all():
             if row.prefix not in present or not consenting.issuperset(set(row.contributors) - {row.prefix}):
                 _delete(stores, session, row)
+
+
+def _tidy(stores: Stores) -> None:
+    """Deletes the runs and snapshots that nothing needs."""
+    with stores.writing() as session:
+        turns = session.scalars(select(Turn).where(Turn.state.in_(("begun", "waiting")))).all()
+        needed = {turn.shared_run for turn in turns} | {r.run for r in shared_models(session)[-SHARED_KEPT:]}
+        for row in session.scalars(
+            select(Adaptation).where(Adaptation.created_at < now() - OTHERS_KEPT)
+        ).all():
+            if row.run not in needed and (row.weights or not turns):
+                _delete(stores, session, row)
+        unfinished = session.scalars(select(Adaptation).filter_by(weights=None))
+        kept = {turn.snapshot for turn in turns}.union(*(row.snapshots.values() for row in unfinished))
+        prefixes = session.scalars(select(FarmRow.prefix).filter_by(state="open")).all()
+    for objects in map(stores.objects, prefixes):
+        for key in set(objects.of_kind("snapshots")) - kept:
+            objects.delete(key)
+
+
+@contextmanager
+def alone(stores: Stores) -> Iterator[None]:
+    """One adaptation at a time, which clears up after itself and after any that was killed."""
+    with stores.alone():
+        delete_unconsented(stores)
+        try:
+            yield
+        finally:
+            _tidy(stores)
 
 
 def _delete(stores: Stores, session: Session, row: Adaptation) -> None:

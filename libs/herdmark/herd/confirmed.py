@@ -1,5 +1,7 @@
 """What people have said about who is who. A provisional identity is only the machine's guess."""
 
+from typing import Any
+
 from sqlalchemy import Exists, Select, select
 
 from herdmark.herd.farm import Books
@@ -30,7 +32,7 @@ def references(books: Books) -> dict[int, list[Reference]]:
     return by_animal
 
 
-def parted(books: Books) -> Select[int | None, int | None]:
+def parted(books: Books) -> Select[Any, Any]:
     """Each track that a person took back out of an animal, with that animal."""
     return (
         select(Assignment.track_id, Assignment.after)

@@ -1,7 +1,7 @@
 """Whether a camera knows fewer of its animals than it used to."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
@@ -26,11 +26,14 @@ class Drift:
         return round(self.recent - self.before, 4)
 
 
-def drifts(books: Books) -> dict[str, Drift]:
-    """Of each camera that has seen enough. A model that slips also founds new identities, so those count."""
+def drifts(books: Books, day_from: datetime | None = None) -> dict[str, Drift]:
+    """Of each camera that has seen enough, by default on its last day.
+
+    A model that slips also founds new identities, so those count as unknown.
+    """
     found = {}
     for camera in cameras.cameras(books):
-        if end := camera.last_frame:
+        if end := day_from + RECENT if day_from else camera.last_frame:
             first, middle, last = (time.timestamp() for time in (end - RECENT - BEFORE, end - RECENT, end))
             recent, before = (
                 _unknown(books, camera.name, *span) for span in ((middle, last), (first, middle))

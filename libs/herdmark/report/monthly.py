@@ -7,11 +7,13 @@ from herdmark.report.pages import page
 from herdmark.stores.tables import Turn
 
 
-def monthly_page(books: Books, turn: Turn) -> str:
+def monthly_page(books: Books, turn: Turn, state: str, note: str) -> str:
     return page(
         "monthly.html",
         farm=books.farm.name,
         turn=turn,
+        state=state,
+        note=note,
         model=registry.numbered(books, turn.model) if turn.model else None,
         version=galleries.current(books),
         drifts=drifts(books),

@@ -58,8 +58,8 @@ class Style:
         height, width = SHAPE
         for number, place in enumerate(rails):
             at = round(place * height)
-            ends = ((at, 0), (at + 6, height)) if number % 2 else ((0, at), (width, at + 4))
-            cv2.line(picture, *ends, (140 * min(1, self.exposures[1]),) * 3, 4)
+            start, end = ((at, 0), (at + 6, height)) if number % 2 else ((0, at), (width, at + 4))
+            cv2.line(picture, start, end, (140 * min(1, self.exposures[1]),) * 3, 4)
         if self.veil:
             haze = self.veil * (1 + 0.3 * flat_noise(rng, SHAPE, 40)[..., None])
             picture = (picture * (1 - haze) + 95 * haze).clip(0, 255).astype(np.uint8)

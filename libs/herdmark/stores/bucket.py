@@ -64,9 +64,10 @@ class BucketObjects(Objects):
     def __str__(self) -> str:
         return f"{self._bucket}/{self._folder[:-1]}"
 
-    def __iter__(self) -> Iterator[str]:
+    def of_kind(self, kind: str | None) -> Iterator[str]:
+        folder = f"{self._folder}{kind}/" if kind else self._folder
         with self._bucket.reached() as client:
-            for found in client.list_objects(self._bucket.name, self._folder, recursive=True):
+            for found in client.list_objects(self._bucket.name, folder, recursive=True):
                 yield str(found.object_name).removeprefix(self._folder)
 
     def delete(self, key: str) -> None:

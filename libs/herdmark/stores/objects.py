@@ -32,8 +32,11 @@ class Objects(ABC):
             )
         return data
 
-    @abstractmethod
     def __iter__(self) -> Iterator[str]:
+        return self.of_kind(None)
+
+    @abstractmethod
+    def of_kind(self, kind: str | None) -> Iterator[str]:
         """The keys."""
 
     @abstractmethod
@@ -56,8 +59,8 @@ class FolderObjects(Objects):
     def __str__(self) -> str:
         return str(self.folder)
 
-    def __iter__(self) -> Iterator[str]:
-        return (f"{path.parent.name}/{path.name}" for path in self.folder.glob("*/[!.]*"))
+    def of_kind(self, kind: str | None) -> Iterator[str]:
+        return (f"{path.parent.name}/{path.name}" for path in self.folder.glob(f"{kind or '*'}/[!.]*"))
 
     def delete(self, key: str) -> None:
         (self.folder / key).unlink(missing_ok=True)

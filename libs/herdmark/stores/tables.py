@@ -131,6 +131,7 @@ class Turn(OfFarm, Row):
     note: Mapped[str] = mapped_column(default="")
     borrows: Mapped[bool] = mapped_column(default=False)  # the shared model, without training it
     new_crops: Mapped[int] = mapped_column(default=0)
+    broken_off: Mapped[int] = mapped_column(default=0)  # how many of its steps were begun and not ended
     snapshot: Mapped[str | None]
     shared_run: Mapped[str | None]
     model: Mapped[int | None]  # its number

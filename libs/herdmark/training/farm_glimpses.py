@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 
-from sqlalchemy import Select, func, select
+import numpy as np
+from sqlalchemy import Select, func, or_, select
 
 from herdmark.adapt.domain import NONE, Glimpse
 from herdmark.evaluation import herds, tracks
@@ -19,6 +21,8 @@ from herdmark.vision.view import View
 
 CROPS_A_TRACK = 8  # More of one track are mostly near-copies.
 HELD_OUT_EVERY, EVIDENCE_ANIMALS, EVIDENCE_PICTURES = 4, 200, 20
+RECENT, RECENT_CROPS = timedelta(days=31), 20_000  # whichever reaches further back
+RUNS = 12
 PARTED_FROM = 20  # of an animal's tracks
 
 
@@ -42,45 +46,63 @@ def fetched(farm: Farm, stored: Iterable[Stored]) -> Iterator[Glimpse]:
 
 def confirmed_references(books: Books) -> list[Stored]:
     by_animal = confirmed.references(books)
-    chosen = evenly(list(by_animal), EVIDENCE_ANIMALS)
-    return [_stored(row, animal) for animal in chosen for row in evenly(by_animal[animal], EVIDENCE_PICTURES)]
+    return _references(by_animal, evenly(list(by_animal), EVIDENCE_ANIMALS))
 
 
 def newest_tracks(books: Books) -> list[Stored]:
-    return _crops_of(books, tracks.newest(list(_crop_counts(books))), labelled=set())
+    runs = _spread(dict.fromkeys(_divided(books)[1], 1), tracks.MAX_TRACKS)
+    return _crops_of(books, runs, labelled=set())
 
 
 def for_adaptation(books: Books, most: int) -> list[Stored]:
-    """Newest first, but without the gate's: the very newest tracks, and some of the confirmed animals.
-
-    Those are always the same animals, or last month's model would have been trained on them.
-    """
+    """All but the gate's: the newest tracks, and some confirmed animals, the same each month."""
     by_animal = confirmed.references(books)
     able = [animal for animal, rows in by_animal.items() if len(rows) >= herds.MIN_PICTURES]
-    labelled = by_animal.keys() - {*able[: herds.MIN_ANIMALS], *able[herds.MIN_ANIMALS :: HELD_OUT_EVERY][1:]}
-    references = evenly([_stored(row, a) for a in sorted(labelled) for row in by_animal[a]], most // 2)
-    counts, chosen, room = _crop_counts(books), [], most - len(references)
-    for track in sorted(counts.keys() - tracks.newest(list(counts)), reverse=True):
-        if (room := room - min(counts[track], CROPS_A_TRACK)) < 0:
-            break
-        chosen.append(track)
-    return references + _crops_of(books, chosen, labelled)
+    free = [a for a in by_animal if a % HELD_OUT_EVERY and a not in able[: herds.MIN_ANIMALS]]
+    labelled = evenly(free, most // (2 * EVIDENCE_PICTURES))
+    references = _references(by_animal, labelled)
+    return references + _crops_of(books, _spread(_divided(books)[0], most - len(references)), set(labelled))
+
+
+def _references(by_animal: dict[int, list[Reference]], animals: list[int]) -> list[Stored]:
+    return [
+        _stored(row, animal) for animal in animals for row in evenly(by_animal[animal], EVIDENCE_PICTURES)
+    ]
 
 
 def _crops(books: Books) -> Select[Crop]:
     return select(Crop).join(Track).join(Stream).where(Crop.farm_id == books.farm.id, Stream.counts)
 
 
-def _crop_counts(books: Books) -> dict[int, int]:
-    counted = _crops(books).with_only_columns(Crop.track_id, func.count()).group_by(Crop.track_id)
-    return dict(books.session.execute(counted).all())
+def _divided(books: Books) -> tuple[dict[int, int], list[int]]:
+    """The recent tracks: those to train on, with how many crops each gives, and the gate's."""
+    counted = _crops(books).with_only_columns(Crop.track_id, func.count(), func.max(Crop.stored_at))
+    rows = books.session.execute(counted.group_by(Crop.track_id).order_by(Crop.track_id.desc())).all()
+    sizes, crops = {}, 0
+    for track, count, stored_at in rows:
+        if crops >= RECENT_CROPS and stored_at < rows[0][2] - RECENT:
+            break
+        sizes[track], crops = min(count, CROPS_A_TRACK), crops + count
+    held = tracks.newest(list(sizes), len(sizes))
+    return {track: sizes[track] for track in sizes.keys() - held}, held
 
 
-def _crops_of(books: Books, run: list[int], labelled: set[int]) -> list[Stored]:
-    """Of an unbroken run of tracks."""
-    if not run:
+def _spread(sizes: dict[int, int], room: int) -> list[list[int]]:
+    """Unbroken runs of tracks, so that many have met, from the whole period, so that some are by day."""
+    if sum(sizes.values()) <= room:
+        return [sorted(sizes)] if sizes else []
+    runs = []
+    for number, part in enumerate(np.array_split(np.array(sorted(sizes)), RUNS)):
+        run = part[np.cumsum([sizes[track] for track in part]) <= room // (RUNS - number)].tolist()
+        room -= sum(sizes[track] for track in run)
+        runs += [run] if run else []
+    return runs
+
+
+def _crops_of(books: Books, runs: list[list[int]], labelled: set[int]) -> list[Stored]:
+    if not runs:
         return []
-    session, within = books.session, Track.id.between(min(run), max(run))
+    session, within = books.session, or_(*(Track.id.between(run[0], run[-1]) for run in runs))
     crops = defaultdict(list)
     for row in session.scalars(_crops(books).where(within).order_by(Crop.id)):
         crops[row.track_id].append(row)

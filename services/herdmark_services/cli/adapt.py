@@ -68,23 +68,32 @@ def adapt(
     settings = read_as(AdaptRecipe, recipe, changed(changes))
     if tune and not settings.search:
         raise HerdmarkError(f"{recipe}: --tune needs a [search] table in the recipe")
-    start = Joint.read(join, settings) if join else None
+    if join and not settings.domain_norms:
+        raise HerdmarkError("--join trains a farm's own norms alone, so it needs domain_norms")
+    start = Joint.read(join, settings) if join else Joint.first(settings)
     if out:
         out.mkdir(parents=True, exist_ok=True)
+    existing = {name: existing_farm(name) for name in kept}
+    _require_sharing(list(existing.values()) if len(names) > 1 or join else [])
     with progress() as bars:
         course = CoatCourse(settings, lambda items, doing: bars.track(items, description=doing))
-        known = source and inputs.Folder.of_source(source, settings, course.track)
+        known = inputs.Folder.of_source(source, settings, course.track) if source else None
         found = {
             n: inputs.Folder.of_target(_path(path), settings, course.track) for n, path in folders.items()
         }
-        farms = {name: existing_farm(name) for name in kept} | {name: open_farm(name) for name in folders}
-        _require_fit(names, farms, sharing=kept if len(names) > 1 or join else [])
+        farms = existing | {name: open_farm(name) for name in folders}
+        _require_fit(names, farms)
         given = {name: course.read_evidence(farms[name], _path(path)) for name, path in checks.items()}
-        first, inherited = next(iter(farms.values())), frozenset[str]()
-        if start is None and len(names) == len(kept) == 1:
-            start, inherited = run.own_start(first, settings)
-        with first.stores.alone(), running.adapting(bool(first.slug), workers, tune, bars) as trainer:
-            adaptations.delete_unconsented(first.stores)
+        first = next(iter(farms.values()))
+        with first.stores.reading() as session:
+            if not adaptations.sharing(session) >= start.contributors:
+                raise HerdmarkError(f"{join}: it holds pictures of a farm that does not share them")
+        if not join and len(names) == len(kept) == 1:
+            start = run.own_start(first, settings)
+        with (
+            adaptations.alone(first.stores),
+            running.adapting(bool(first.slug), workers, tune, bars) as trainer,
+        ):
             snapshots = {
                 each.prefix: inputs.snapshot(
                     each, found.get(name), int(sizes.get(name, 0)), settings, course.track
@@ -93,11 +102,11 @@ def adapt(
             }
             plan = run.Plan(
                 settings,
-                start or Joint.first(settings),
+                start,
                 inputs.source_of(known, settings, course.track),
                 f"{_name_of(source) if source else SIMULATOR}, and the targets' unlabelled pictures",
                 snapshots,
-                inherited.union(farms[name].prefix for name in kept),
+                start.contributors.union(farms[name].prefix for name in kept),
                 joining=join is not None,
             )
             row = run.completed(first.stores, plan.begun(first.stores, searching=tune), trainer)
@@ -108,7 +117,6 @@ def adapt(
                 results.append(
                     (each, number, judge(each, course, number, list(held_out), given.get(name, [])))
                 )
-                each.objects.delete(snapshots[each.prefix])
     if out:
         _write(out, joint.pack(), [(each, number) for each, number, _ in results])
     rows = [(each.name, number, verdict.passed, str(verdict)) for each, number, verdict in results]
@@ -139,18 +147,21 @@ def _name_of(path: Path) -> str:
     return printable(path.resolve().name)
 
 
-def _require_fit(names: list[str], farms: dict[str, "Farm"], sharing: list[str]) -> None:
+def _require_fit(names: list[str], farms: dict[str, "Farm"]) -> None:
     if len({farm.prefix for farm in farms.values()}) < len(names):
         raise HerdmarkError("a farm is named twice among the targets")
     if len({bool(farm.slug) for farm in farms.values()}) > 1:
         raise HerdmarkError(
             "the targets must be all on the platform or all embedded; see `herdmark farm list`"
         )
-    for name in sharing:
-        with farms[name].reading() as books:
+
+
+def _require_sharing(farms: list["Farm"]) -> None:
+    for farm in farms:
+        with farm.reading() as books:
             if not books.row.shares:
                 raise HerdmarkError(
-                    f"{name}: it has not agreed to share its pictures; see `herdmark farm share`"
+                    f"{farm.name}: it has not agreed to share its pictures; see `herdmark farm share`"
                 )
 
 

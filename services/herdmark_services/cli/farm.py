@@ -61,9 +61,12 @@ def zone(name: Name, time_zone: Annotated[str, typer.Argument(help="Such as Euro
 @app.command()
 def share(name: Name, stop: Annotated[bool, typer.Option("--stop", help="Take that back.")] = False) -> None:
     """Let a farm's pictures train the model that farms share, and give it that model."""
-    with existing_farm(name).writing() as books:
+    from herdmark.herd import adaptations
+
+    with (farm := existing_farm(name)).writing() as books:
         books.row.shares = not stop
     if stop:
+        adaptations.delete_unconsented(farm.stores)
         print(f"{books.row.name} shares no pictures. The monthly job rebuilds any model that has them.")
     else:
         print(f"{books.row.name} shares its pictures.")

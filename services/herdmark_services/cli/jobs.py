@@ -37,7 +37,7 @@ def monthly(workers: running.Workers = None, changes: Changes = None, as_json: A
         turns = Monthly(stores_of(on_platform), recipe, monthly_rules(settings), trainer).run()
     rows = [(farm.name, turn.month, turn.state, turn.model, turn.note) for farm, turn in turns.items()]
     print_records(("farm", "month", "state", "model", "note"), rows, as_json)
-    if failed := [farm.name for farm, turn in turns.items() if turn.state == "failed"]:
+    if failed := [farm.name for farm, turn in turns.items() if turn.state in ("failed", "begun")]:
         raise HerdmarkError(f"the job failed for {', '.join(failed)}; the other farms are done")
 
 

@@ -163,10 +163,9 @@ def promote(number: Number, farm: FarmName, check: Check = None) -> None:
     from herdmark.training.recipe import Recipe
 
     with (opened := existing_farm(farm)).reading() as books:
-        recipe = registry.numbered(books, number).recipe | {
-            "search": {}
-        }  # An adaptation's has more settings.
-        course = run.course_of(Recipe.model_validate(recipe, extra="ignore"))
+        recipe = registry.numbered(books, number).recipe
+    # An adaptation's recipe has more settings, which the gate does not need.
+    course = run.course_of(Recipe.model_validate({**recipe, "search": {}}, extra="ignore"))
     given = course.read_evidence(opened, check) if check else []
     _conclude(opened, number, course.recipe.family, run.judge(opened, course, number, [], given))
 

@@ -11,7 +11,7 @@ import uuid
 from sqlalchemy import delete, select
 
 from herdmark.errors import HerdmarkError
-from herdmark.herd import tenancy
+from herdmark.herd import adaptations, tenancy
 from herdmark.herd.farm import Books, Farm, find_farm, found_farm
 from herdmark.names import SLUG, clean_name
 from herdmark.stores.forms import Stores, embedded
@@ -91,6 +91,7 @@ def remove(settings: Settings, stores: Stores, row: FarmRow) -> None:
 def _erase(stores: Stores, row: FarmRow) -> None:
     with stores.writing() as session:
         session.get_one(FarmRow, row.id).state = "removed"
+    adaptations.delete_unconsented(stores)
     tenancy.erase(stores, row)
 
 

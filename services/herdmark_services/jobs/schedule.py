@@ -16,6 +16,7 @@ from herdmark_services.common.settings import Settings
 from herdmark_services.common.stores import monthly_rules
 
 FAILED = Gauge("herdmark_monthly_failed", "Whether the farm's last turn in the monthly job failed", ["farm"])
+STATUS = Gauge("herdmark_monthly_exit_status", "Of the last run of the monthly job")
 NICENESS = 19
 
 
@@ -27,6 +28,7 @@ class Schedule:
     def tick(self, farms: Iterable[Farm]) -> None:
         if self._process and (status := self._process.poll()) is not None:
             (log.error if status else log.info)("monthly job ended", status=status)
+            STATUS.set(status)
             self._process = None
         if self._process or not self._settings.monthly_check_s or time.monotonic() < self._next:
             return

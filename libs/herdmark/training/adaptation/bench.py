@@ -12,6 +12,7 @@ import torch
 from pydantic import BaseModel
 from sklearn.metrics import average_precision_score
 
+import herdmark
 from herdmark.adapt.domain import Domain
 from herdmark.coat.network import FlatNetwork
 from herdmark.evaluation.herds import Showing
@@ -33,6 +34,7 @@ PARTS = ("source_guided", "domain_norms", "hypass", "tracks")
 ADAPTED = ("mmt", "source_guided", "dsbn", "cumda", "cumda_tracks", "labelled")
 METHODS = ("direct", *ADAPTED)
 HARMS = {"slightly harmed": 0.5, "harmed": 1.0}  # noise on each weight, against the spread of its layer
+DOMAINS = 4  # that the recipe's steps are for. A set with fewer gets more steps, and so as many batches.
 CLEAR = 0.02  # a difference in mAP on which the gate is expected to be right
 
 
@@ -81,7 +83,9 @@ class Bench:
     ) -> None:
         self.data, self.places = data, SETS[data]
         self._recipe, self._from_default, self._real, self._show = recipe, from_default, real, show
-        self._pictures_folder = folder / data / f"{recipe.network}-{recipe.pictures_per_farm}"
+        self._pictures_folder = (
+            folder / _edition(real) / data / f"{recipe.network}-{recipe.pictures_per_farm}"
+        )
         digest = hashlib.sha256(f"{recipe.model_dump_json()}{from_default}".encode()).hexdigest()
         self._folder = self._pictures_folder / digest[:12]
 
@@ -153,7 +157,9 @@ class Bench:
         else:
             parts = {part: number < ADAPTED.index(method) for number, part in enumerate(PARTS)}
             targets = {name: self._training(name, method == "labelled") for name in self._targets()}
-            training = stages.without_labels(recipe.tried(parts), self.model("direct", seed), source, targets)
+            steps = recipe.steps * DOMAINS // (1 + len(targets))
+            recipe, start = recipe.tried(parts | {"steps": steps}), self.model("direct", seed)
+            training = stages.without_labels(recipe, start, source, targets)
         self._train(training, f"{self.data}, {method}, seed {seed}", checkpoint)
         return stages.calibrated(stages.result_of(training), source)
 
@@ -181,6 +187,15 @@ class Bench:
         return score
 
 
+def _edition(real: Path) -> str:
+    """Figures from other code, weights or data must never pass for these."""
+    digest = hashlib.sha256(bytes(real.resolve()))
+    for path in sorted(Path(herdmark.__file__).parent.rglob("*")):
+        if path.suffix in (".py", ".safetensors"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
 def scored(network: FlatNetwork, pictures: Pictures) -> Score:
     """By the cosine alone, with no re-ranking, as in the paper."""
     known, asked = pictures.references, pictures.queries
@@ -195,5 +210,5 @@ def scored(network: FlatNetwork, pictures: Pictures) -> Score:
 def harmed(joint: Joint, noise: float) -> Joint:
     network, generator = joint.network().cpu(), torch.Generator().manual_seed(0)
     for weights in (parameter for parameter in network.parameters() if parameter.ndim == 4):
-        weights += noise * weights.std() * torch.randn(weights.shape, generator=generator)
+        weights.add_(noise * weights.std() * torch.randn(weights.shape, generator=generator))
     return replace(joint, weights=pack(network, joint.card))

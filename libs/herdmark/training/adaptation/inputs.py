@@ -81,7 +81,9 @@ def cut_out(listed: Iterable[Listed]) -> Iterator[Glimpse]:
 
 def source_of(folder: Folder | None, recipe: AdaptRecipe, track: Tracker) -> Source:
     if folder is None:
-        return Source.divided(simulated_source(recipe.examples, recipe.seed, recipe.network_type), recipe)
+        return Source.divided(
+            simulated_source(recipe.examples, recipe.seed, recipe.network == "paper"), recipe
+        )
     domain = Domain.of(cut_out(track(folder.training, "Cutting out")), recipe.network_type)
     return Source.divided(domain, recipe, folder.path)
 
@@ -113,7 +115,7 @@ def _indexed(index: Path) -> list[Listed]:
         if row.get("split", "train").lower() == "train"
     ]
     numbers: dict[str, int] = {}
-    together, others = defaultdict(set), defaultdict(set)
+    together, others = defaultdict(set), defaultdict[int, set[int]](set)
     for line, row in rows:
         if not row["file"]:
             raise HerdmarkError(f"{index}, line {line}: the row lacks a file")

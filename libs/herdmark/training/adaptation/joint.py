@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -20,7 +21,7 @@ from herdmark.vision.backbone import BACKBONE, MEAN, STD
 from herdmark.weights import Card, default_weights
 from herdmark.weights.networks import network_of, pack
 
-NORMS = "norms/"
+NORMS, CONTRIBUTORS = "norms/", "contributors/"
 DESIGNS: dict[str, Literal["compact", "resnet"]] = {"compact": "compact", "paper": "resnet"}
 
 
@@ -28,6 +29,7 @@ DESIGNS: dict[str, Literal["compact", "resnet"]] = {"compact": "compact", "paper
 class Joint:
     weights: bytes  # an ordinary weight file, with the source's norms
     norms: dict[str, Tensor] = field(default_factory=dict)  # of each target
+    contributors: frozenset[str] = frozenset()  # the prefixes of the farms whose kept crops are in it
 
     @classmethod
     def first(cls, recipe: AdaptRecipe) -> Self:
@@ -52,7 +54,9 @@ class Joint:
     def unpack(cls, data: bytes) -> Self:
         tensors = safetensors.torch.load(data)
         norms = {k.removeprefix(NORMS): tensors.pop(k) for k in sorted(tensors) if k.startswith(NORMS)}
-        return cls(safetensors.torch.save(tensors, {"card": Card.of(data).model_dump_json()}), norms)
+        farms = frozenset(k.removeprefix(CONTRIBUTORS) for k in tensors if k.startswith(CONTRIBUTORS))
+        own = {key: tensor for key, tensor in tensors.items() if not key.startswith(CONTRIBUTORS)}
+        return cls(safetensors.torch.save(own, {"card": Card.of(data).model_dump_json()}), norms, farms)
 
     @classmethod
     def read(cls, path: Path, recipe: AdaptRecipe) -> Self:
@@ -70,7 +74,8 @@ class Joint:
 
     def pack(self) -> bytes:
         norms = {NORMS + name: values.cpu().clone() for name, values in self.norms.items()}
-        tensors = safetensors.torch.load(self.weights) | norms
+        farms = {CONTRIBUTORS + prefix: torch.zeros(1) for prefix in self.contributors}
+        tensors = safetensors.torch.load(self.weights) | norms | farms
         return safetensors.torch.save(tensors, {"card": self.card.model_dump_json()})
 
     @property

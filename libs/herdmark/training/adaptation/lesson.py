@@ -163,7 +163,7 @@ class AdaptLesson(Lesson):
         with torch.no_grad():
             taught = [teacher.eval().see(own) for teacher, own in zip(self._teachers, seen, strict=False)]
         sizes, losses = list(map(len, seen[0].values())), []
-        for student, batches, other in zip(self._students, seen, taught[::-1] or [None], strict=True):
+        for student, batches, other in zip(self._students, seen, taught[::-1] or [[]], strict=True):
             vectors, common, blank, cosines = student.see(batches)
             for rows in torch.arange(len(classes), device=classes.device).split(sizes):
                 beliefs, likenesses = (other[3][rows], other[0][rows]) if other else (None, None)

@@ -24,6 +24,8 @@ from herdmark.training.coat_course import CoatCourse
 from herdmark.training.course import untracked
 from herdmark.training.run import judge
 
+MOST_BROKEN_OFF = 5
+
 
 @dataclass
 class Monthly:
@@ -34,21 +36,24 @@ class Monthly:
     _turns: dict[Farm, Turn] = field(default_factory=dict)  # each farm's newest
 
     def run(self) -> dict[Farm, Turn]:
-        with self.stores.alone():
-            adaptations.delete_unconsented(self.stores)
+        with adaptations.alone(self.stores):
             with self.stores.reading() as session:
                 rows = session.scalars(select(FarmRow).filter_by(state="open").order_by(FarmRow.id)).all()
             farms = {Farm(self.stores, row): row.shares for row in rows}
             for farm in farms:
                 with self._failing_alone(farm):
                     self._begin(farm)
-            sharing = [farm for farm in farms if farms[farm] and self._lacks_model(farm)]
-            if trained := [farm for farm in sharing if not self._turns[farm].borrows]:
-                with self._failing_alone(*trained):
-                    self._adapt_shared(trained)
+                    if self._lacks_model(farm) and not self._has_snapshot(farm):
+                        with self._counted(farm):
+                            self._record(
+                                farm, snapshot=inputs.snapshot(farm, None, None, self.recipe, untracked)
+                            )
+            self._share([farm for farm in farms if farms[farm] and self._lacks_model(farm)])
             for farm in sorted(farms, key=lambda farm: not farms[farm]):
                 with self._failing_alone(farm):
-                    self._conclude(farm, farms[farm])
+                    if self._turns[farm].state in turns.OPEN:
+                        with self._counted(farm):
+                            self._conclude(farm, farms[farm])
                 with self._failing_alone(farm):
                     if self._turns[farm].state != "waiting":
                         rollout.give_up_unconsented(farm)
@@ -68,8 +73,14 @@ class Monthly:
             withdrawn = {model.number for model in adaptations.unconsented(books)}
         if last:
             self._turns[farm] = last
-        if last and last.state in turns.OPEN and last.model in withdrawn:
-            self._note(farm, "withdrawn", "a farm that had a part in the model has stopped sharing")
+        if last and last.state in turns.OPEN:
+            if last.broken_off >= MOST_BROKEN_OFF:
+                cause = last.note or "the job was killed, perhaps for want of memory"
+                raise HerdmarkError(f"it was broken off {last.broken_off} times: {cause}")
+            if last.model in withdrawn or (
+                last.shared_run and not adaptations.find(self.stores, last.shared_run)
+            ):
+                self._note(farm, "withdrawn", "a farm that had a part in the model has stopped sharing")
         if not (last and self._turns[farm].state in turns.OPEN):
             if need is None:
                 return
@@ -83,8 +94,6 @@ class Monthly:
                 self._turns[farm] = books.add(turn)
             if need == "crops":
                 self._note(farm, "skipped", f"it has {crops} new crops, and needs {self.rules.min_crops}")
-        if self._lacks_model(farm) and not self._has_snapshot(farm):
-            self._record(farm, snapshot=inputs.snapshot(farm, None, None, self.recipe, untracked))
 
     def _has_snapshot(self, farm: Farm) -> bool:
         with suppress(MissingObjectError):
@@ -93,42 +102,63 @@ class Monthly:
             return shape == self.recipe.network_type.input_size
         return False
 
-    def _adapt_shared(self, farms: list[Farm]) -> None:
+    def _share(self, farms: list[Farm]) -> None:
+        """Gives each turn its shared model. A fault here is no one farm's, so the turns stay open."""
+        if not (farms := [farm for farm in farms if not self._turns[farm].shared_run]):
+            return
+        trained = [farm for farm in farms if not self._turns[farm].borrows]
+        try:
+            with self._counted(*farms):
+                shared = self._adapt_shared(trained) if trained else rollout.newest_sound(self.stores)
+        except UnavailableError:
+            raise
+        except Exception as error:
+            for farm in farms:
+                with suppress(FarmGoneError):
+                    self._record(farm, note=_in_words(error))
+            return
+        for farm in farms:
+            with self._failing_alone(farm):
+                if shared:
+                    self._record(farm, shared_run=shared.run)
+                else:
+                    self._note(farm, "skipped", "there is no longer a shared model to borrow")
+
+    def _adapt_shared(self, farms: list[Farm]) -> Adaptation:
         """Once a month in full. A farm that comes later joins, which changes no other's model."""
-        with self.stores.reading() as session:
-            shared = adaptations.newest_shared(session)
+        shared = rollout.newest_sound(self.stores)
         if shared is None or not (start := run.joint_of(self.stores, shared)).suits(self.recipe):
             shared, start = None, Joint.first(self.recipe)
-        before = frozenset(shared.contributors if shared else ())
         if shared is None or shared.month != turns.this_month():
-            self._trained(farms, start, before, month=turns.this_month())
-        elif late := [farm for farm in farms if farm.prefix not in shared.snapshots]:
-            joined = self._trained(late, start, before, joining=True)
+            return self._trained(farms, start, month=turns.this_month())
+        if late := [farm for farm in farms if farm.prefix not in shared.snapshots]:
+            joined = self._trained(late, start, joining=True)
             files: dict[str, bytes | None] = {"weights": run.joint_of(self.stores, joined).pack()}
             snapshots = shared.snapshots | joined.snapshots
             adaptations.note(
                 self.stores, shared.run, files, contributors=joined.contributors, snapshots=snapshots
             )
+        return shared
 
     def _trained(
         self,
         farms: list[Farm],
         start: Joint,
-        before: frozenset[str],
         month: str | None = None,
         joining: bool = False,
     ) -> Adaptation:
         snapshots = {farm.prefix: str(self._turns[farm].snapshot) for farm in farms}
         whose = "the farms that share theirs" if month else "the farm itself"
-        data, contributors = f"{SIMULATOR}, and pictures from {whose}", before.union(snapshots)
+        data, contributors = f"{SIMULATOR}, and pictures from {whose}", start.contributors.union(snapshots)
         plan = run.Plan(self.recipe, start, self._source, data, snapshots, contributors, joining)
         return run.completed(self.stores, plan.begun(self.stores, month), self.trainer)
 
     def _conclude(self, farm: Farm, shares: bool) -> None:
         if self._lacks_model(farm):
-            self._hand_over(farm, shares)
-        if (turn := self._turns[farm]).state not in turns.OPEN:
-            return
+            if shares and not self._turns[farm].shared_run:
+                return
+            self._hand_over(farm)
+        turn = self._turns[farm]
         with farm.reading() as books:
             is_live = registry.numbered(books, turn.model or 0).weights == books.model
         if turn.shared_run and not is_live:
@@ -143,51 +173,58 @@ class Monthly:
         verdict = judge(farm, CoatCourse(self.recipe), turn.model or 0, [], [])
         self._note(farm, "promoted" if verdict.passed else "refused", str(verdict))
 
-    def _hand_over(self, farm: Farm, shares: bool) -> None:
+    def _hand_over(self, farm: Farm) -> None:
         turn = self._turns[farm]
-        with self.stores.reading() as session:
-            shared = adaptations.newest_shared(session) if shares else None
-        if shares and shared is None:
-            raise HerdmarkError("a farm stopped sharing its pictures while the model was trained")
-        row = shared or self._trained([farm], *run.own_start(farm, self.recipe))
-        number = run.hand_over(
-            farm, row, run.joint_of(self.stores, row), str(turn.snapshot), turn.borrows and shares
-        )
-        self._record(farm, model=number, shared_run=shared and shared.run)
+        shared = adaptations.of_run(self.stores, turn.shared_run) if turn.shared_run else None
+        row = shared or self._trained([farm], run.own_start(farm, self.recipe))
+        joint, borrowing = run.joint_of(self.stores, row), turn.borrows and bool(shared)
+        self._record(farm, model=run.hand_over(farm, row, joint, str(turn.snapshot), borrowing))
 
     def _lacks_model(self, farm: Farm) -> bool:
         return farm in self._turns and self._turns[farm].state == "begun" and not self._turns[farm].model
 
     def _note(self, farm: Farm, state: turns.State, note: str) -> None:
-        snapshot = self._turns[farm].snapshot
-        self._record(farm, state=state, note=note, snapshot=None)
-        if snapshot:
-            farm.objects.delete(snapshot)
         with farm.reading() as books:
-            page = monthly_page(books, self._turns[farm])
-        self._record(farm, report=farm.objects.put("reports", page.encode()))
+            page = monthly_page(books, self._turns[farm], state, note)
+        report = farm.objects.put("reports", page.encode())
+        self._record(farm, state=state, note=note, report=report, snapshot=None, changed_at=now())
 
     def _record(self, farm: Farm, **values: object) -> None:
         with farm.writing() as books:
             turn = self._turns[farm] = books.session.get_one(Turn, self._turns[farm].id)
-            for name, value in (values | {"changed_at": now()}).items():
+            for name, value in values.items():
                 setattr(turn, name, value)
 
     @contextmanager
-    def _failing_alone(self, *farms: Farm) -> Iterator[None]:
-        """Whatever is wrong with these farms, the others go on. A server that is away stops the job."""
+    def _counted(self, *farms: Farm) -> Iterator[None]:
+        """A step that kills the job every time must not hold up the other farms for ever."""
+
+        def count(more: int) -> None:
+            for farm in farms:
+                with suppress(FarmGoneError):
+                    self._record(farm, broken_off=self._turns[farm].broken_off + more)
+
+        count(1)
+        yield
+        count(-1)
+
+    @contextmanager
+    def _failing_alone(self, farm: Farm) -> Iterator[None]:
+        """Whatever is wrong with this farm, the others go on. A server that is away stops the job."""
         try:
             yield
         except UnavailableError:
             raise
         except Exception as error:
-            expected = isinstance(error, HerdmarkError)
-            for farm in farms:
-                with suppress(FarmGoneError):
-                    self._fail(farm, str(error) if expected else f"{type(error).__name__}: {error}"[:300])
+            with suppress(FarmGoneError):
+                self._fail(farm, _in_words(error))
 
     def _fail(self, farm: Farm, note: str) -> None:
         if farm not in self._turns or self._turns[farm].state not in turns.OPEN:
             with farm.writing() as books:
                 self._turns[farm] = books.add(Turn(farm_id=farm.id, month=turns.this_month(), state="failed"))
         self._note(farm, "failed", note)
+
+
+def _in_words(error: Exception) -> str:
+    return str(error) if isinstance(error, HerdmarkError) else f"{type(error).__name__}: {error}"[:300]

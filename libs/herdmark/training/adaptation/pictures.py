@@ -46,7 +46,7 @@ def samples(network: FlatNetwork, domains: Sequence[Domain]) -> Iterator[Tensor]
     for _ in range(STATISTICS_BATCHES):
         yield as_batch(
             [
-                np.rot90(shown(domain.pictures[row]), 0 if domain.upright else 2 * rng.integers(2))
+                np.rot90(shown(domain.pictures[row]), 0 if domain.upright else 2 * int(rng.integers(2)))
                 for domain in domains
                 for row in rng.integers(len(domain), size=max(1, AT_ONCE // len(domains)))
             ],

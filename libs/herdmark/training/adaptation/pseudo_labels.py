@@ -37,7 +37,8 @@ class Clusterer:
         for row in np.flatnonzero(repeated):
             known.pictures[row] = varied(known.pictures[row], self.recipe.network == "paper", self.rng)
         vectors = embedded(self.source_network, known.pictures, known.upright)[..., :-1]
-        return hypass.best_eps(self._distances(vectors, known.views), known.animals)
+        eps = hypass.best_eps(self._distances(vectors, known.views), known.animals)
+        return hypass.without_a_giant(distances, eps, shots)
 
     def _distances(self, vectors: Array, views: Array) -> csr_array:
         return reciprocal_distances(vectors, views if self.recipe.like_views else None)

@@ -7,7 +7,7 @@ from herdmark.herd.farm import Farm
 from herdmark.herd.turns import Rules
 from herdmark.pipeline.drift import drifts
 from herdmark.stores.forms import Stores
-from herdmark.stores.tables import FarmRow, Turn, now
+from herdmark.stores.tables import Adaptation, FarmRow, Turn, now
 from herdmark.training import promotion
 
 FIRST_FARMS = 2
@@ -22,12 +22,21 @@ def halted(stores: Stores, run: str) -> str | None:
         with farm.reading() as books:
             weights = registry.numbered(books, turn.model or 0).weights
             rolled_back = weights not in (books.model, *books.row.earlier_models["coat"])
-            drifting = any(drift.rise > HALTING_DRIFT for drift in drifts(books).values())
+            drifting = any(drift.rise > HALTING_DRIFT for drift in drifts(books, turn.changed_at).values())
         if rolled_back or drifting:
             why = "rolled it back" if rolled_back else "knows fewer animals with it"
             adaptations.note(stores, run, halted=(reason := f"one of the first farms to have it {why}"))
             return reason
     return None
+
+
+def newest_sound(stores: Stores) -> Adaptation | None:
+    """The newest shared model that none of its first farms has found fault with."""
+    while True:
+        with stores.reading() as session:
+            shared = adaptations.newest_shared(session)
+        if shared is None or not halted(stores, shared.run):
+            return shared
 
 
 def is_on_trial(stores: Stores, run: str, rules: Rules) -> bool:

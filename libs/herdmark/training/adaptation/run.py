@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from herdmark.adapt.domain import Domain, rows_by
+from herdmark.adapt.domain import Domain, mark_of, rows_by
 from herdmark.errors import HerdmarkError
 from herdmark.evaluation.tracks import Pairs
 from herdmark.herd import adaptations, registry
@@ -19,6 +19,7 @@ from herdmark.training.adaptation import stages
 from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.pictures import embedded
 from herdmark.training.adaptation.recipe import AdaptRecipe
+from herdmark.training.farm_glimpses import confirmed_references, fetched
 from herdmark.training.loop import OnStep, Training
 from herdmark.weights.networks import pack
 
@@ -143,19 +144,20 @@ def completed(stores: Stores, plan: Plan, trainer: Trainer) -> Adaptation:
 
 
 def joint_of(stores: Stores, row: Adaptation) -> Joint:
-    return Joint.unpack(stores.objects(row.prefix).get(str(row.weights)))
+    joint = Joint.unpack(stores.objects(row.prefix).get(str(row.weights)))
+    return replace(joint, contributors=frozenset(row.contributors))
 
 
-def own_start(farm: Farm, recipe: AdaptRecipe) -> tuple[Joint, frozenset[str]]:
-    """The model that was last trained for the farm, if it is live and of use, and who has a part in it."""
+def own_start(farm: Farm, recipe: AdaptRecipe) -> Joint:
+    """The model that was last trained for the farm, if it is live and of use."""
     with farm.reading() as books:
         withdrawn = adaptations.unconsented(books)
         live = next(
             (m for m in registry.models(books) if m.weights == books.model and m not in withdrawn), None
         )
     if live and (joint := Joint(farm.objects.get(str(live.weights)))).suits(recipe):
-        return joint, frozenset(live.contributors)
-    return Joint.first(recipe), frozenset()
+        return replace(joint, contributors=frozenset(live.contributors))
+    return Joint.first(recipe)
 
 
 def hand_over(farm: Farm, row: Adaptation, joint: Joint, snapshot: str, borrowing: bool = False) -> int:
@@ -163,7 +165,7 @@ def hand_over(farm: Farm, row: Adaptation, joint: Joint, snapshot: str, borrowin
     domain = Domain.unpack(farm.objects.get(snapshot))
     network, calibration = stages.for_domain(joint, farm.prefix, domain)
     weights = pack(network, joint.card.model_copy(update={"calibration": calibration}))
-    marks = set() if borrowing else {f"{mark:016x}" for mark in domain.marks.tolist()}
+    marks = _learned_before(farm) | {f"{mark:016x}" for mark in domain.marks.tolist() if not borrowing}
     with farm.writing() as books:
         others = set(row.contributors) - {farm.prefix}
         if not adaptations.sharing(books.session) >= others:
@@ -178,6 +180,16 @@ def hand_over(farm: Farm, row: Adaptation, joint: Joint, snapshot: str, borrowin
             )
             model.contributors, model.withdrawn = sorted(others), False
         return model.number
+
+
+def _learned_before(farm: Farm) -> set[str]:
+    """The gate's references that an earlier model was trained on. The new one may stem from it."""
+    with farm.reading() as books:
+        earlier, stored = (
+            {mark for m in registry.models(books) for mark in m.trained_on},
+            confirmed_references(books),
+        )
+    return earlier and earlier & {mark_of(seen.cutout.picture.tobytes()) for seen in fetched(farm, stored)}
 
 
 def _on_labels(plan: Plan, targets: Snapshots) -> Training | None:

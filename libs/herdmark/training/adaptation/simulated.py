@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from herdmark.adapt.domain import Domain, Glimpse
-from herdmark.coat.network import FlatNetwork
+from herdmark.coat.network import CoatNetwork
+from herdmark.coat.resnet import PooledResNet
 from herdmark.sim.clip import herd_of
 from herdmark.sim.cow import Cow
 from herdmark.sim.farms import Style
@@ -22,7 +23,7 @@ TOGETHER = 4  # animals in view
 
 
 @lru_cache(maxsize=1)
-def simulated_source(animals: int, seed: int, network: type[FlatNetwork]) -> Domain:
+def simulated_source(animals: int, seed: int, paper: bool) -> Domain:
     """Under any camera and light. Each cow is seen from one side, as are the few before and after her."""
     rng = np.random.default_rng([seed, 5])
 
@@ -34,7 +35,7 @@ def simulated_source(animals: int, seed: int, network: type[FlatNetwork]) -> Dom
             view = View("lying" if shot.down else "standing", None, shot.heading)
             yield from (Glimpse(str(number), look.cutout, view) for look in looks_at(cow, shot, LOOKS, rng))
 
-    return Domain.of(glimpses(), network)
+    return Domain.of(glimpses(), PooledResNet if paper else CoatNetwork)
 
 
 def filmed(

@@ -11,19 +11,23 @@ import torch
 
 from herdmark.adapt.domain import NONE, Domain, rows_by
 from herdmark.adapt.views import view_of
-from herdmark.coat.network import FlatNetwork
+from herdmark.arrays import Array
+from herdmark.coat.network import TOO_PLAIN, FlatNetwork
 from herdmark.errors import HerdmarkError
 from herdmark.evaluation import herds
 from herdmark.evaluation.tracks import Pairs, newest
 from herdmark.gallery.calibration import Calibration
+from herdmark.gallery.similarity import plainness
 from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.lesson import AdaptLesson
 from herdmark.training.adaptation.pictures import embedded
 from herdmark.training.adaptation.recipe import AdaptRecipe
 from herdmark.training.loop import Training
-from herdmark.weights.networks import pack
+from herdmark.weights import default_weights
+from herdmark.weights.networks import network_of, pack
 
 MIN_ANIMALS = 5  # of the source: two to train on, and three to choose eps and to calibrate
+SURELY_BLANK, MIN_BLANK = TOO_PLAIN + 0.03, 16  # a plainness; crops
 MAX_VALIDATED, MAX_COMPARED = 100, 2000  # animals; crops
 
 
@@ -88,9 +92,23 @@ def for_domain(joint: Joint, name: str, domain: Domain) -> tuple[FlatNetwork, Ca
     network, calibration = joint.network_for(name, domain), joint.card.calibration
     assert calibration, "it is calibrated before anybody gets it"
     recent = domain.part(np.argsort(domain.tracks, kind="stable")[-MAX_COMPARED:])
+    embeddings = embedded(network, recent.pictures, recent.upright)
+    if calibration.too_plain < 1:
+        calibration = _as_wary_of_plain_coats(calibration, recent, embeddings)
     if (pairs := Pairs.in_domain(recent)).is_enough:
-        calibration = pairs.cautious(embedded(network, recent.pictures, recent.upright), calibration)
+        calibration = pairs.cautious(embeddings, calibration)
     return network, calibration
+
+
+def _as_wary_of_plain_coats(calibration: Calibration, domain: Domain, embeddings: Array) -> Calibration:
+    """A black herd's own norms make a pattern of every gleam. What was blank must stay so."""
+    by_default = embedded(network_of(default_weights("coat")), domain.pictures, domain.upright)
+    blank = plainness(embeddings)[plainness(by_default) > SURELY_BLANK]
+    if len(blank) < MIN_BLANK:
+        return calibration
+    return calibration.model_copy(
+        update={"too_plain": min(calibration.too_plain, float(np.quantile(blank, 0.05)))}
+    )
 
 
 def divided_by_time(domain: Domain) -> tuple[Domain, Domain]:

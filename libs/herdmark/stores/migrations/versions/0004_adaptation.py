@@ -39,6 +39,7 @@ def upgrade() -> None:
         sa.Column("note", sa.String(), nullable=False),
         sa.Column("borrows", sa.Boolean(), nullable=False),
         sa.Column("new_crops", WHOLE, nullable=False),
+        sa.Column("broken_off", WHOLE, nullable=False),
         sa.Column("snapshot", sa.String()),
         sa.Column("shared_run", sa.String()),
         sa.Column("model", WHOLE),
