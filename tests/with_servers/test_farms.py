@@ -66,7 +66,7 @@ def test_a_farm_is_added_renewed_and_removed(operator, stack):
     path = Path("o-dalaighs-farm.edge.toml")
     assert path.stat().st_mode & 0o077 == 0
     row = {"farm": name, "id": "o-dalaighs-farm", "where": "platform", "time_zone": "Europe/Dublin"}
-    assert row in lines(operator("farm", "list", "--json").stdout)
+    assert row | {"shares": False} in lines(operator("farm", "list", "--json").stdout)
     assert "already has" in operator("farm", "add", name, "--out", "again.toml", succeeds=False).stderr
 
     operator("farm", "renew", name, "--out", "new.toml")
