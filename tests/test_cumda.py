@@ -148,7 +148,8 @@ def test_shots_come_from_the_herd_size_or_are_estimated_and_eps_suits_them():
     merits = {eps: adjusted_rand_score(animals, clustering.clustered(few, eps)) for eps in (0.35, 0.65)}
     assert hypass.best_eps(few, animals) < 0.45
     assert merits[0.35] > merits[0.65]
-    assert hypass.without_a_giant(many, 0.65, 40) == 0.65 > hypass.without_a_giant(few, 0.65, 8)
+    blurred = reciprocal_distances(blobs(40, 8, spread=1)[0])
+    assert hypass.without_a_giant(many, 0.65, 40) == 0.65 > hypass.without_a_giant(blurred, 0.65, 8)
 
 
 def test_the_losses_on_worked_examples():
