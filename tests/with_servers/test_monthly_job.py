@@ -40,7 +40,7 @@ def test_a_new_model_goes_live_as_frames_stream_and_rollback_takes_back_what_it_
 
     def reported():
         number = next(sent)
-        send(edge, [frame(number % 5, sequence=number, offset_s=number)])
+        send(edge, [frame(0, sequence=number, offset_s=number)])  # A still pen teaches the old model nothing.
         time.sleep(1.5)
         with farm.reading() as books:
             return [turn for turn in turns.turns(books) if turn.report and turn.state != "skipped"]
