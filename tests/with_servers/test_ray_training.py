@@ -10,6 +10,7 @@ from conftest import HERDMARK
 from herdmark.herd import animals, registry
 from herdmark.training import promotion, run
 from herdmark.training.recipe import read_recipe
+from herdmark.vision import hub
 from herdmark.weights import Card
 from herdmark.weights.networks import network_of, pack
 from herdmark_services.common.stores import bucket_of
@@ -38,6 +39,8 @@ def test_a_search_and_two_workers_train_from_the_bucket_as_one_worker_does(
             client.put_object(bucket.name, f"sets/{path.relative_to(tmp_path)}", io.BytesIO(data), len(data))
     (tmp_path / "recipe.toml").write_text(RECIPE)
     command = ["train", "recipe.toml", "--data", f"s3://{bucket.name}/sets/cows", "--farm", edge.farm]
+    for model in (hub.DETECTOR, hub.SEGMENTER):
+        hub.fetched(*model)  # The one thing for which a run may leave the machine.
     addresses = set()
     with psutil.Popen([HERDMARK, *command, "--workers", "2", "--tune"]) as process:
         while process.poll() is None:
