@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -16,9 +16,12 @@ from pydantic import (
 
 from herdmark.errors import HerdmarkError
 from herdmark.frames.files import require_content
+from herdmark.modalities import CLOSE_UPS
 from herdmark.weights import Design, Family
 
 AnyRecipe = TypeVar("AnyRecipe", bound="Recipe")
+Method = Literal["metric", "protonet", "maml", "anil", "cml", "ccomaml"]
+MOST_WAYS = 15
 
 
 class Recipe(BaseModel):
@@ -31,6 +34,9 @@ class Recipe(BaseModel):
         "weight_decay",
         "like_views",
         "turn",
+        "gamma",
+        "inner_rate",
+        "inner_steps",
     )
 
     family: Family
@@ -51,8 +57,23 @@ class Recipe(BaseModel):
     pictures_per_animal: int = Field(60, ge=2)
     like_views: bool = True  # Each group of coats is of one behaviour and orientation.
 
+    method: Method = "metric"  # for close-ups, as are the next
+    ways: int = Field(5, ge=2, le=MOST_WAYS)
+    shots: int = Field(5, ge=1, le=20)  # A task has from one to so many.
+    queries: int = Field(3, ge=1, le=20)
+    inner_rate: PositiveFloat = 0.1
+    inner_steps: int = Field(3, ge=1, le=20)
+    first_order: bool = False
+    gamma: float = Field(0.2, ge=0, le=1)
+
     search: dict[str, list[bool | int | float]] = {}  # the values to try, for some of the settings above
     trials: int = Field(8, ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _suits_its_family(self) -> Self:
+        if self.family not in CLOSE_UPS and (self.network == "mhaff" or self.method != "metric"):
+            raise ValueError("mhaff and method are for face and muzzle")
+        return self
 
     @model_validator(mode="after")
     def _can_be_searched(self) -> Self:

@@ -1,0 +1,1 @@
+"""Muzzles and faces: knowing an animal from a few close-up photographs."""

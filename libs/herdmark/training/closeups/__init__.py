@@ -1,0 +1,1 @@
+"""Training, measuring and renewing the models for muzzles and faces."""
