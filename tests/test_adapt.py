@@ -177,7 +177,7 @@ def test_what_a_model_taught_is_withdrawn_but_no_animal_or_correction_is_lost(fa
     with farm.writing() as books:
         animals.rename(books, animals.called(books, "P-0005"), "1042")
         double, rows = animals.called(books, "P-0004").animal_id, galleries.active_references(books)
-        seen = zip(rows, galleries.embeddings_of(books, rows), strict=True)
+        seen = zip(rows, galleries.embeddings_of(books, rows, "coat"), strict=True)
         # To the model before, the double is plainly one whom the farm knows.
         embeddings = {
             r.cutout: coat("left") if r.animal_id == double else np.tile(e, (2, 1)) for r, e in seen

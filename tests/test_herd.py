@@ -93,7 +93,7 @@ def test_versions_share_chunks_and_never_change(farm):
     film(farm, "two", standing("a", "b"))
     film(farm, "nothing new", standing("b"))
     with farm.reading() as books:
-        first, second = (farm.manifest(v.manifest) for v in galleries.versions(books))
+        first, second = (farm.manifest("coat", v.manifest) for v in galleries.versions(books))
     assert first.chunks.items() < second.chunks.items()
     assert all(path.read_bytes() == data for path, data in files.items())
 

@@ -11,9 +11,9 @@ from herdmark.herd import adaptations, galleries, registry, turns
 from herdmark.herd.farm import embedded_farm
 from herdmark.stores.forms import embedded
 from herdmark.stores.tables import Crop
-from herdmark.training import promotion
+from herdmark.training import promotion, taking_turns
 from herdmark.training import run as training
-from herdmark.training.adaptation import monthly, run
+from herdmark.training.adaptation import run
 from herdmark.training.adaptation.monthly import Monthly
 from herdmark.training.coat_course import CoatCourse
 from herdmark_services.common import farms
@@ -169,7 +169,7 @@ def test_a_shared_model_that_a_first_farm_rolls_back_goes_no_further(filmed, job
 def test_a_farm_that_kills_the_job_every_time_is_given_up_and_a_shared_run_is_tried_again(
     filmed, home, monkeypatch
 ):
-    monkeypatch.setattr(monthly, "MOST_BROKEN_OFF", 2)
+    monkeypatch.setattr(taking_turns, "MOST_BROKEN_OFF", 2)
     sharing, deadly = filmed("s", shares=True), filmed("d")
 
     def trainer(_, plan):

@@ -86,7 +86,7 @@ def test_a_farm_is_added_renewed_and_removed(operator, stack):
         assert not any(edge.farm in name for name in admin.list_topics())
     with pytest.raises(UnavailableError), edge.kafka.admin():
         pass
-    assert (list(farm.objects), farm.shelf.current()) == ([], None)
+    assert (list(farm.objects), farm.shelves["coat"].current()) == ([], None)
     assert edge.farm not in operator("farm", "list", "--json").stdout
     assert "never given again" in operator("farm", "add", name, "--out", "again.toml", succeeds=False).stderr
 

@@ -50,8 +50,8 @@ def test_a_new_model_goes_live_as_frames_stream_and_rollback_takes_back_what_it_
     assert turn.state == "promoted", turn.note
     with farm.reading() as books:
         version, new = galleries.current(books), books.model
-        assert farm.manifest(version.manifest).model == new != old
-    assert until(farm.shelf.current).number == version.number
+        assert farm.manifest("coat", version.manifest).model == new != old
+    assert until(farm.shelves["coat"].current).number == version.number
     frames = next(sent)
     until(lambda: len(frames_of(farm, camera="pen")) == frames)
     assert ({row.kind for row in frames_of(farm)}, gaps_of(farm)) == ({"picture"}, [])

@@ -49,27 +49,27 @@ def test_a_farms_objects_are_its_own(found):
 def test_a_shelf_switches_versions_and_may_be_emptied(found):
     farm, other = found(), found()
     keys = [farm.objects.put("chunks", bytes([n])) for n in range(4)]
-    assert farm.shelf.current() is None
+    assert farm.shelves["coat"].current() is None
     for number in (1, 2, 1):
         version = Published(number=number, manifest=keys[number], chunks=[keys[0], keys[number + 1]])
-        farm.shelf.publish(version)
-        assert (farm.shelf.current(), other.shelf.current()) == (version, None)
-        assert [farm.shelf.get(key) for key in keys] == [bytes([n]) for n in range(4)]
-    farm.shelf.clear()
-    assert (farm.shelf.current(), farm.shelf.get(keys[0])) == (None, b"\0")
+        farm.shelves["coat"].publish(version)
+        assert (farm.shelves["coat"].current(), other.shelves["coat"].current()) == (version, None)
+        assert [farm.shelves["coat"].get(key) for key in keys] == [bytes([n]) for n in range(4)]
+    farm.shelves["coat"].clear()
+    assert (farm.shelves["coat"].current(), farm.shelves["coat"].get(keys[0])) == (None, b"\0")
 
 
 def test_the_shelf_follows_the_database(found):
     farm = found()
     for name in "ab":
         film(farm, name, standing(name))
-    assert farm.shelf.current().number == 2
+    assert farm.shelves["coat"].current().number == 2
     with farm.writing() as books:
         corrections.roll_back(books)
-    assert farm.shelf.current().number == 1
-    farm.shelf.clear()
+    assert farm.shelves["coat"].current().number == 1
+    farm.shelves["coat"].clear()
     galleries.publish(farm)
-    assert farm.shelf.current().number == 1
+    assert farm.shelves["coat"].current().number == 1
 
 
 def test_the_migrations_build_the_tables_that_the_code_expects(stores):

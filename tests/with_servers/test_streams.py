@@ -144,7 +144,7 @@ def test_galleries_are_taken_up_as_frames_flow_and_redis_refills(operator, stack
         redis.flushall()
     send(edge, map(frame, range(10, 14)))
     until(lambda: "1042" in names_in(announced(edge).values()) and len(frames_of(farm)) == 14)
-    assert until(farm.shelf.current).number == version
+    assert until(farm.shelves["coat"].current).number == version
     until(
         lambda: metric(stack.settings.port(Port.JOBS), "herdmark_gallery_version", farm=edge.farm) == version
     )

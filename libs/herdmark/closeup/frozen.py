@@ -1,6 +1,7 @@
 """Pretrained layers that are never trained. A process has one copy of each, and no weight file has any."""
 
 from functools import cache
+from typing import Any
 
 import safetensors.torch
 import timm
@@ -34,17 +35,18 @@ def patches(model: Hosted, batch: Tensor) -> Tensor:
     grid = [round(length / side) for length in batch.shape[2:]]
     pixels = functional.interpolate(batch, [side * cells for cells in grid], mode="bilinear")
     if model == BASE_VIT:  # It was trained on pixels from -1 to 1.
-        pixels = 2 * (pixels * pixels.new_tensor(STD)[:, None, None] + pixels.new_tensor(MEAN)[:, None, None]) - 1
+        pixels = (
+            2 * (pixels * pixels.new_tensor(STD)[:, None, None] + pixels.new_tensor(MEAN)[:, None, None]) - 1
+        )
     with torch.no_grad():
         tokens: Tensor = network(pixels).last_hidden_state[:, 1:]
     return tokens.transpose(1, 2).unflatten(2, grid)  # type: ignore[no-any-return]
 
 
 @cache
-def _transformer(model: Hosted) -> nn.Module:
+def _transformer(model: Hosted) -> Any:
     from transformers import AutoModel  # It takes seconds to load, and most close-ups need none.
     from transformers.utils import logging
 
     logging.disable_progress_bar()
-    network: nn.Module = AutoModel.from_pretrained(fetched(*model))
-    return network.requires_grad_(False).eval().to(best_device())
+    return AutoModel.from_pretrained(fetched(*model)).requires_grad_(False).eval().to(best_device())

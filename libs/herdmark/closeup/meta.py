@@ -41,7 +41,7 @@ class BaseLearner(nn.Module):
 
     def adapted(self, task: Task, loop: InnerLoop) -> tuple[Tensor, Tensor]:
         """Equation 3 on the support. Returns the queries' logits and spatial features."""
-        body, head = dict(self.network.named_parameters()), self.head[task.slots]
+        body, head = dict[str, Tensor](self.network.named_parameters()), self.head[task.slots]
         vectors = self.network(*task.support).vectors
         for step in range(loop.steps):
             if step and not loop.head_only:
@@ -70,7 +70,9 @@ def co_learner(channels: int, cells: int | None, slots: int) -> nn.Module:
     )
 
 
-def meta_loss(learner: BaseLearner, co: nn.Module | None, gamma: float, task: Task, loop: InnerLoop) -> Tensor:
+def meta_loss(
+    learner: BaseLearner, co: nn.Module | None, gamma: float, task: Task, loop: InnerLoop
+) -> Tensor:
     """Equation 6, whose L2 term is the optimiser's. The co-learner takes no part in the inner loop."""
     logits, spatial = learner.adapted(task, loop)
     loss = functional.cross_entropy(logits, task.query_labels)

@@ -18,7 +18,7 @@ SMALL_SIZES = {"face": (128, 64), "muzzle": (96, 128)}
 
 
 class Mhaff(CloseUpNetwork):
-    """The paper's has ResNet-50 and ViT-B/16. The small one has ResNet-18 with a narrow last stage, and DINOv2."""
+    """The paper's has ResNet-50 and ViT-B/16. The small one has ResNet-18, narrow at its end, and DINOv2."""
 
     features, channels, stride = WIDTH, WIDTH, 32
 

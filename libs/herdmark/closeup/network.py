@@ -55,12 +55,15 @@ class CloseUpNetwork(nn.Module, ABC):
     def look_at(self, pictures: Sequence[Picture]) -> list[Tensor]:
         return self.seen(as_batch([self.prepared(picture) for picture in pictures], self))
 
-    @torch.inference_mode()
     def embed(self, cutouts: list[Cutout]) -> Array:
+        return self.embed_pictures([cutout.picture for cutout in cutouts])
+
+    @torch.inference_mode()
+    def embed_pictures(self, pictures: list[Picture]) -> Array:
         """n × 1 × (features + 1): the unit vector and the commonness."""
-        embeddings = np.zeros((len(cutouts), 1, self.features + 1), np.float32)
-        for first in range(0, len(cutouts), AT_ONCE):
-            vectors, _, commonness = self(*self.look_at([c.picture for c in cutouts[first : first + AT_ONCE]]))
+        embeddings = np.zeros((len(pictures), 1, self.features + 1), np.float32)
+        for first in range(0, len(pictures), AT_ONCE):
+            vectors, _, commonness = self(*self.look_at(pictures[first : first + AT_ONCE]))
             rows = torch.column_stack([functional.normalize(vectors), commonness])
             embeddings[first : first + AT_ONCE, 0] = rows.cpu().numpy()
         return embeddings
@@ -85,7 +88,9 @@ class CompactNetwork(CloseUpNetwork):
 
     def __init__(self, modality: CloseUp) -> None:
         super().__init__(modality, SIZES[modality])
-        self.blocks = nn.Sequential(residual(128, self.channels, 1), residual(self.channels, self.channels, 2))
+        self.blocks = nn.Sequential(
+            residual(128, self.channels, 1), residual(self.channels, self.channels, 2)
+        )
         self.cells = nn.Sequential(nn.Conv2d(self.channels, 32, 1, bias=False), nn.BatchNorm2d(32))
         self.summary = Summary(32 * self.grid[0] * self.grid[1], self.features)
 

@@ -67,6 +67,7 @@ class Evaluation(BaseModel):
     calibration: list[Bin]
     by_behaviour: dict[str, Group]
     by_orientation: dict[str, Group]
+    by_light: dict[str, Group]
     confused: list[Confusion]
 
 
@@ -76,14 +77,17 @@ class Embedded:
     embeddings: Array
     views: list[View]
     pictures: list[bytes] = field(default_factory=list)  # JPEG, for people to look at
+    infrared: Array | None = None
+    faulty: Array | None = None  # too poor to be named
 
 
-def evaluate(references: Embedded, queries: Embedded, calibration: Calibration) -> Evaluation:
+def evaluate(
+    references: Embedded, queries: Embedded, calibration: Calibration, evidence: Array | None = None
+) -> Evaluation:
     """A query whose animal has no reference is a stranger throughout."""
     gallery = gallery_of(references.animals, references.embeddings, references.views, calibration)
-    evidence = np.array(
-        [gallery.evidence(*query) for query in zip(queries.embeddings, queries.views, strict=True)]
-    )
+    if evidence is None:
+        evidence = np.array(list(map(gallery.evidence, queries.embeddings, queries.views)))
     own = queries.animals[:, None] == gallery.herd
     known = own.any(1)
     closed = _Resampler(queries.animals[known])
@@ -101,7 +105,8 @@ def evaluate(references: Embedded, queries: Embedded, calibration: Calibration) 
         [own[:, k][np.arange(len(own)), c.argmax(1)] for k, c in zip(turns, chances, strict=True)]
     )
     enrolled = np.concatenate([own[:, kept].any(1) for kept in turns])
-    patterned = np.tile([calibration.has_pattern(embedding) for embedding in queries.embeddings], FOLDS)
+    patterned = np.array([calibration.has_pattern(embedding) for embedding in queries.embeddings])
+    patterned = np.tile(patterned if queries.faulty is None else patterned & ~queries.faulty, FOLDS)
     trials = _Resampler(np.tile(queries.animals, FOLDS))
 
     def point(threshold: float) -> OperatingPoint:
@@ -121,7 +126,10 @@ def evaluate(references: Embedded, queries: Embedded, calibration: Calibration) 
     gaps = [abs(trials.total((confidence - right) * b)) for b in bins]
 
     def grouped(name_of: Callable[[View], str]) -> dict[str, Group]:
-        names = np.array([name_of(view) for view in queries.views])[known]
+        return by_name(np.array([name_of(view) for view in queries.views]))
+
+    def by_name(all_names: Array) -> dict[str, Group]:
+        names = all_names[known]
         return {
             name: Group(queries=(names == name).sum(), rank1=closed.share(ranks == 1, names == name))
             for name in sorted(set(names.tolist()), key=natural_order)
@@ -143,6 +151,9 @@ def evaluate(references: Embedded, queries: Embedded, calibration: Calibration) 
         by_orientation=grouped(
             lambda v: "unknown" if v.orientation is None else f"{round(v.orientation / 45) % 8 * 45}°"
         ),
+        by_light={}
+        if queries.infrared is None
+        else by_name(np.where(queries.infrared, "infrared", "colour")),
         confused=_confused(
             references, queries, np.where(known, gallery.herd[evidence.argmax(1)], queries.animals)
         ),

@@ -1,34 +1,65 @@
 """Evaluating by the very path that `enroll` and `match` take."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
+from herdmark.arrays import Array
+from herdmark.closeup.prints import Print
 from herdmark.errors import HerdmarkError
 from herdmark.evaluation.dataset import Item
 from herdmark.evaluation.metrics import Embedded
-from herdmark.pipeline.photographs import Photographs
+from herdmark.gallery.calibration import Calibration
+from herdmark.gallery.matching import gallery_of
+from herdmark.gallery.proof import with_prints
+from herdmark.pipeline.subject import CROWDED, Reader
 from herdmark.stores.codecs import pack_jpeg
+from herdmark.vision.contrast import is_infrared
 
 
-def embed_pictures(items: Iterable[Item], photographs: Photographs) -> tuple[Embedded, Embedded, list[Path]]:
-    """The references, the queries, and the pictures that were left out because they show several animals."""
-    seen, crowded = [], []
-    for item in items:
-        if subject := photographs.subject(item.path):
-            seen.append((item, subject.embedding, subject.view, pack_jpeg(subject.cutout.spotlit(200))))
-        else:
-            crowded.append(item.path)
+@dataclass(frozen=True)
+class Pictures:
+    references: Embedded
+    queries: Embedded
+    left_out: dict[Path, str]  # and why
+    prints: dict[bool, list[Print]]  # of muzzles, by whether they are references
 
-    def embedded(is_reference: bool) -> Embedded:
-        rows = [row for row in seen if row[0].is_reference == is_reference]
-        animals, embeddings = np.array([row[0].animal for row in rows]), np.array([row[1] for row in rows])
-        return Embedded(animals, embeddings, [row[2] for row in rows], [row[3] for row in rows])
+    @classmethod
+    def read(cls, items: Iterable[Item], reader: Reader) -> Self:
+        """A poor picture is no reference, but as a query it counts."""
+        rows: dict[bool, list[tuple[object, ...]]] = {True: [], False: []}
+        left_out, prints = dict[Path, str](), {True: list[Print](), False: list[Print]()}
+        for item in items:
+            if (s := reader.subject(item.path)) is None or (s.fault and item.is_reference):
+                left_out[item.path] = (s and s.fault) or CROWDED
+                continue
+            shown, at_night = pack_jpeg(s.cutout.spotlit(200)), is_infrared(s.cutout.picture)
+            rows[item.is_reference].append((item.animal, s.embedding, s.view, shown, at_night, bool(s.fault)))
+            if reader.modality == "muzzle":
+                prints[item.is_reference].append(Print.of(s.cutout.picture))
+        if len({row[0] for row in rows[True]} & {row[0] for row in rows[False]}) < 2:
+            path, why = next(iter(left_out.items()))
+            raise HerdmarkError(f"{path}: too many pictures are left out, as this is: {why}")
+        return cls(_embedded(rows[True]), _embedded(rows[False]), left_out, prints)
 
-    references, queries = embedded(True), embedded(False)
-    if len(set(references.animals) & set(queries.animals)) < 2:
-        raise HerdmarkError(
-            f"{crowded[0]}: too many pictures show several animals, as this does; crop each to one"
-        )
-    return references, queries, crowded
+    def proven(self, calibration: Calibration) -> Array | None:
+        """For muzzles, each query's evidence once the prints have been compared."""
+        known, asked = self.references, self.queries
+        gallery = gallery_of(known.animals, known.embeddings, known.views, calibration)
+        evidence = [
+            with_prints(
+                gallery, gallery.evidence(embedding, view), embedding, own, self.prints[True].__getitem__
+            )
+            for embedding, view, own in zip(asked.embeddings, asked.views, self.prints[False], strict=False)
+        ]
+        return np.array(evidence) if evidence else None
+
+
+def _embedded(rows: list[tuple[object, ...]]) -> Embedded:
+    animals, embeddings, views, pictures, infrared, faulty = map(list, zip(*rows, strict=True))
+    return Embedded(
+        np.array(animals), np.array(embeddings), views, pictures, np.array(infrared), np.array(faulty)
+    )

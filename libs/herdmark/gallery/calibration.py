@@ -45,9 +45,13 @@ class Calibration(BaseModel):
         return cls(slope=round(slope, 2), offset=round(offset, 2), too_plain=too_plain)
 
 
+def strangers_beside(herd: int) -> float:
+    return STRANGERS_AT_LEAST + STRANGERS_PER_ANIMAL * herd
+
+
 def confidences(evidence: Array) -> Array:
     """Bayes' rule over the last axis, which has every animal. What is missing from 1 is "a stranger"."""
-    strangers = np.log(STRANGERS_AT_LEAST + STRANGERS_PER_ANIMAL * evidence.shape[-1])
+    strangers = np.log(strangers_beside(evidence.shape[-1]))
     everyone = np.concatenate([evidence, np.full((*evidence.shape[:-1], 1), strangers)], -1)
     chances: Array = np.exp(evidence - logsumexp(everyone, axis=-1, keepdims=True))
     return chances

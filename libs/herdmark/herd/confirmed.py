@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Exists, Select, select
 
 from herdmark.herd.farm import Books
+from herdmark.modalities import Modality
 from herdmark.stores.tables import Assignment, Change, Label, Reference, Track
 
 
@@ -23,9 +24,10 @@ def is_confirmed(kind: type[Track] | type[Reference]) -> Exists:
     )
 
 
-def references(books: Books) -> dict[int, list[Reference]]:
+def references(books: Books, modality: Modality = "coat") -> dict[int, list[Reference]]:
     """By animal, the oldest first."""
-    own = select(Reference).filter_by(farm_id=books.farm.id, active=True).where(is_confirmed(Reference))
+    own = select(Reference).filter_by(farm_id=books.farm.id, modality=modality, active=True)
+    own = own.where(is_confirmed(Reference))
     by_animal: dict[int, list[Reference]] = {}
     for row in books.session.scalars(own.order_by(Reference.animal_id, Reference.id)):
         by_animal.setdefault(row.animal_id or 0, []).append(row)

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 from zoneinfo import ZoneInfo
@@ -16,8 +16,10 @@ from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.manifest import Manifest, load_chunk
 from herdmark.gallery.matching import Gallery
+from herdmark.modalities import MODALITIES, Modality
 from herdmark.names import clean_name
 from herdmark.stores.forms import Stores, embedded
+from herdmark.stores.shelf import Shelf
 from herdmark.stores.tables import FarmRow, Row
 from herdmark.weights import FARM_FAMILIES, Family, calibration_of, default_weights
 
@@ -39,14 +41,24 @@ class Farm:
         self.zone = ZoneInfo(row.time_zone) if row.time_zone else None  # or else this machine's
         self.models: dict[str, str] = dict(row.models)  # as last seen. Books have the truth.
         self.objects = stores.objects(row.prefix)
-        self.shelf = stores.shelf(row.prefix, self.objects)
-        self.manifest = lru_cache(maxsize=4)(partial(Manifest.load, self.shelf))
-        self.chunk = lru_cache(maxsize=4096)(partial(load_chunk, self.shelf))
+        self.shelves: dict[str, Shelf] = {
+            modality: stores.shelf(row.prefix, self.objects, modality) for modality in MODALITIES
+        }
+        self.manifest = lru_cache(maxsize=8)(lambda modality, key: Manifest.load(self.shelves[modality], key))
+        self.chunk = lru_cache(maxsize=1024)(lambda modality, key: load_chunk(self.shelves[modality], key))
         self.calibration_of = lru_cache(maxsize=4)(lambda key: calibration_of(self.objects.get(key)))
-        self.cached_gallery: tuple[int, Gallery] | None = None  # with the revision that it was read at
+        self.cached_galleries: dict[Modality, tuple[int, Gallery]] = {}  # with the revision of each
 
     def weights(self, family: Family) -> bytes:
-        return self.objects.get(self.models[family])
+        return self.objects.get(self.models[family]) if family in self.models else default_weights(family)
+
+    def adopt(self, modality: Modality) -> str:
+        """The key of its model. On first use it takes its own copy of the default."""
+        if modality not in self.models:
+            key = self.objects.put("models", default_weights(modality))
+            with self.writing() as books:
+                books.row.models = {modality: key} | books.row.models
+        return self.models[modality]
 
     @contextmanager
     def reading(self) -> Iterator["Books"]:
@@ -67,7 +79,7 @@ class Farm:
                 yield books
                 models = books.row.models
         except BaseException:
-            self.cached_gallery = None  # It may hold what was just rolled back.
+            self.cached_galleries.clear()  # They may hold what was just rolled back.
             raise
         self._note_models(models)
         for action in books.after_commit:
@@ -96,17 +108,21 @@ class Books:
 
     @property
     def model(self) -> str:
-        """The key of the coat model, which made every embedding that may be compared."""
-        return str(self.row.models["coat"])
+        """The key of the coat model, which is the one that cameras use."""
+        return self.model_for("coat")
+
+    def model_for(self, modality: Modality) -> str:
+        """It made every embedding that may be compared."""
+        return str(self.row.models[modality])
 
     @property
     def calibration(self) -> Calibration:
         return self.farm.calibration_of(self.model)
 
-    def require_model(self, key: str | None) -> None:
-        if key != self.model:
+    def require_model(self, key: str | None, modality: Modality = "coat") -> None:
+        if key != self.model_for(modality):
             raise ModelChangedError(
-                f"{self.farm.name}: its coat model was changed while this ran; run it again"
+                f"{self.farm.name}: its {modality} model was changed while this ran; run it again"
             )
 
     def add(self, row: AnyRow) -> AnyRow:

@@ -9,6 +9,7 @@ from herdmark.arrays import Array
 from herdmark.gallery.similarity import most_varied
 from herdmark.herd import galleries, log
 from herdmark.herd.farm import Books
+from herdmark.modalities import MODALITIES, Modality
 from herdmark.stores.codecs import pack_array
 from herdmark.stores.tables import Reference
 from herdmark.vision.view import View
@@ -18,17 +19,23 @@ ROOM_TO_LEARN = 10  # kept for views from the barn, however many photographs a p
 
 
 def new_reference(
-    books: Books, cutout_key: str, embedding: Array, view: View, origin: log.Origin, track: int | None = None
+    books: Books,
+    cutout_key: str,
+    embedding: Array,
+    view: View,
+    origin: log.Origin,
+    track: int | None = None,
+    modality: Modality = "coat",
 ) -> Reference:
     """It belongs to nobody until it is assigned."""
     farm = books.farm
     return books.add(
         Reference(
             farm_id=farm.id,
-            modality=galleries.MODALITY,
+            modality=modality,
             origin=origin,
             cutout=cutout_key,
-            model=books.model,
+            model=books.model_for(modality),
             track_id=track,
             tail=pack_array(embedding[0]),
             **asdict(view),
@@ -38,10 +45,15 @@ def new_reference(
 
 def trim(books: Books, animal: int) -> None:
     """Keeps her most varied references. What the machine learned never pushes out what a person gave."""
-    rows = galleries.active_references(books, animal)
-    if len(rows) <= PER_ANIMAL:
-        return
-    embeddings = galleries.embeddings_of(books, rows)
+    for modality in MODALITIES:
+        if (
+            modality in books.row.models
+            and len(rows := galleries.active_references(books, animal, modality)) > PER_ANIMAL
+        ):
+            _set_aside(books, rows, galleries.embeddings_of(books, rows, modality))
+
+
+def _set_aside(books: Books, rows: list[Reference], embeddings: Array) -> None:
     given = np.flatnonzero([row.origin == "person" for row in rows])
     given = given[most_varied(embeddings[given], PER_ANIMAL, np.zeros(len(given), bool))]
     pool = np.concatenate([given, np.flatnonzero([row.origin == "machine" for row in rows])])

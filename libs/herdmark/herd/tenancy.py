@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from herdmark.gallery.manifest import save_chunk
 from herdmark.herd.farm import Books, Farm
+from herdmark.modalities import MODALITIES
 from herdmark.stores.forms import Stores
 from herdmark.stores.objects import kind_of
 from herdmark.stores.tables import Adaptation, FarmRow, GalleryVersion, Row
@@ -22,7 +23,8 @@ def erase(stores: Stores, row: FarmRow) -> None:
         for table in reversed(OWNED):
             session.execute(delete(table).where(_owned_by(row.id, table)))
     objects = stores.objects(row.prefix)
-    stores.shelf(row.prefix, objects).clear()
+    for modality in MODALITIES:
+        stores.shelf(row.prefix, objects, modality).clear()
     objects.clear()
 
 
@@ -72,10 +74,14 @@ def _copy_galleries(source: Farm, target: Books, references: dict[int, int]) -> 
     objects = target.farm.objects
 
     @cache
-    def copied(key: str) -> str:
-        return save_chunk(objects, {references[old]: vector for old, vector in source.chunk(key).items()})
+    def copied(modality: str, key: str) -> str:
+        held = source.chunk(modality, key)
+        return save_chunk(objects, {references[old]: vector for old, vector in held.items()})
 
     for version in target.session.scalars(select(GalleryVersion).filter_by(farm_id=target.farm.id)):
-        manifest = source.manifest(version.manifest)
-        chunks = {copied(key): [references[old] for old in held] for key, held in manifest.chunks.items()}
+        manifest = source.manifest(version.modality, version.manifest)
+        chunks = {
+            copied(version.modality, key): [references[old] for old in held]
+            for key, held in manifest.chunks.items()
+        }
         version.manifest = manifest.model_copy(update={"chunks": chunks}).save(objects)

@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from herdmark.herd import galleries, log, references
 from herdmark.herd.farm import Books
+from herdmark.modalities import MODALITIES, Modality
 from herdmark.pipeline import naming
 from herdmark.stores.tables import Assignment, Change, GalleryVersion, Track
 
@@ -17,13 +18,14 @@ def undo(books: Books, number: int) -> Change:
     for animal in touched:
         references.refill(books, animal)
     doubt(books, touched, change.at)
-    galleries.seal(books, f"change {number} undone")
+    for modality in MODALITIES:
+        galleries.seal(books, f"change {number} undone", modality)
     return change
 
 
-def roll_back(books: Books, number: int | None = None) -> GalleryVersion:
+def roll_back(books: Books, number: int | None = None, modality: Modality = "coat") -> GalleryVersion:
     before = galleries.active_references(books)
-    version = galleries.roll_back(books, number)
+    version = galleries.roll_back(books, number, modality)
     doubt(books, {row.animal_id for row in before if row.animal_id and not row.active}, version.created_at)
     return version
 

@@ -10,6 +10,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import NAMING_CONFIDENCE
 from herdmark.herd import animals, galleries, log, references
 from herdmark.herd.farm import Books
+from herdmark.modalities import Modality
 from herdmark.pipeline import corrections, naming
 from herdmark.stores.codecs import pack_array
 from herdmark.stores.tables import Change, Label, Reference
@@ -35,23 +36,34 @@ class Enrolment:
     plain: list[str] = field(default_factory=list)  # animals with too little pattern to be named
     merged: dict[str, str] = field(default_factory=dict)  # provisional name → the number she proved to have
     likely: dict[str, str] = field(default_factory=dict)  # the same, where it is not sure enough to merge
+    doubles: dict[str, str] = field(default_factory=dict)  # a newcomer → the animal that she probably is
 
 
-def enrol(books: Books, offers: list[Offer]) -> Enrolment:
+def enrol(books: Books, offers: list[Offer], modality: Modality = "coat") -> Enrolment:
     """Changes nothing if the gallery holds it all already."""
     result, offers = Enrolment(), _distinct(offers)
     with books.session.begin_nested() as attempt:
-        before = _holdings(books)
+        before = _holdings(books, modality)
         names = list(dict.fromkeys(offer.animal for offer in offers))
         change = log.begin(
             books, "enrol", "person", f"{len(offers)} pictures of {len(names)} animals enrolled"
         )
         herd = {name: log.label_named(books, name) or animals.arrive(books, change, name) for name in names}
-        mistaken = _store(books, change, offers, herd, result)
-        result.added = len(_holdings(books) - before)
+        mistaken = _store(books, change, offers, herd, result, modality)
+        result.added = len(_holdings(books, modality) - before)
         if not result.added:
             attempt.rollback()
             return result
+    if modality == "coat":
+        _reconsider(books, offers, herd, mistaken, result)
+    result.version = galleries.new_version(books, "enrolment", modality).number
+    return result
+
+
+def _reconsider(
+    books: Books, offers: list[Offer], herd: dict[str, Label], mistaken: set[int], result: Enrolment
+) -> None:
+    """What the cameras had concluded, in the light of these coats."""
     if mistaken:
         corrections.doubt(books, mistaken)
     patterned: dict[str, list[Offer]] = {}
@@ -64,8 +76,6 @@ def enrol(books: Books, offers: list[Offer]) -> Enrolment:
         for name, label in herd.items():
             if name in patterned and not label.provisional:
                 _claim_provisional(books, label, patterned[name], labels, result)
-    result.version = galleries.new_version(books, "enrolment").number
-    return result
 
 
 def _distinct(offers: list[Offer]) -> list[Offer]:
@@ -77,25 +87,32 @@ def _distinct(offers: list[Offer]) -> list[Offer]:
     return list(firsts.values())
 
 
-def _holdings(books: Books) -> set[tuple[int, int | None]]:
-    return {(row.id, row.animal_id) for row in galleries.active_references(books)}
+def _holdings(books: Books, modality: Modality) -> set[tuple[int, int | None]]:
+    return {(row.id, row.animal_id) for row in galleries.active_references(books, modality=modality)}
 
 
 def _store(
-    books: Books, change: Change, offers: list[Offer], herd: dict[str, Label], result: Enrolment
+    books: Books,
+    change: Change,
+    offers: list[Offer],
+    herd: dict[str, Label],
+    result: Enrolment,
+    modality: Modality,
 ) -> set[int]:
     """Returns the animals from whom a picture was taken away."""
     mistaken = set()
     for offer in offers:
         animal = herd[offer.animal].animal_id
-        row = books.session.scalar(select(Reference).filter_by(farm_id=books.farm.id, cutout=offer.cutout))
-        row = row or references.new_reference(books, offer.cutout, offer.embedding, offer.view, "person")
+        same = select(Reference).filter_by(farm_id=books.farm.id, modality=modality, cutout=offer.cutout)
+        row = books.session.scalar(same) or references.new_reference(
+            books, offer.cutout, offer.embedding, offer.view, "person", modality=modality
+        )
         if row.animal_id and row.animal_id != animal:
             mistaken.add(row.animal_id)
             result.moved.append(offer.path)
         if row.animal_id != animal:
             log.assign(books, change, row, animal)
-        row.active, row.model, row.tail = True, books.model, pack_array(offer.embedding[0])
+        row.active, row.model, row.tail = True, books.model_for(modality), pack_array(offer.embedding[0])
     for label in herd.values():
         references.trim(books, label.animal_id)
         animals.recall(books, label.animal_id)

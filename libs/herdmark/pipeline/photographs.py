@@ -1,13 +1,14 @@
 """The one animal in a photograph, be it a close crop of her or a picture with her surroundings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from herdmark.arrays import Array, Picture
 from herdmark.frames.picture import read_picture
+from herdmark.modalities import Modality
+from herdmark.pipeline.subject import Subject
 from herdmark.stores.objects import key_of
 from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import areas, box_iou
@@ -24,14 +25,9 @@ CROP_SIDE = 256  # A picture of no more area is a crop, in which the teacher may
 RIVAL = 0.7  # With a second animal this prominent, there is no telling which is meant.
 
 
-@dataclass(frozen=True)
-class Subject:
-    cutout: Cutout
-    view: View
-    embedding: Array
-
-
 class Photographs:
+    modality: Modality = "coat"
+
     def __init__(self, teacher: Teacher, weights: Callable[[Family], bytes]) -> None:
         self._teacher = teacher
         self._outline = loaded(OutlineNetwork(), weights("outline"))

@@ -20,7 +20,9 @@ HALF_DEPTHS = np.array([0.04, 0.14, 0.2, 0.28, 0.3, 0.25, 0.17, 0.155, 0.12, 0.0
 BLAZE = np.array([0.09, 0.11, 0.125, 0.09, 0.06, 0.045, 0.06, 0.1, 0.13, 0.13])  # its usual half-width
 SKIN = 128  # the side of the painted map, which has `down` against the angle round the head
 DOWN, ROUND = np.meshgrid(np.linspace(0, 1, SKIN), np.linspace(-2.6, 2.6, SKIN), indexing="ij")
-ACROSS = (0.75 * np.sin(ROUND.clip(-1.5, 1.5)) + 0.3 * ROUND) * np.interp(DOWN, ALONG[1:-1], HALF_WIDTHS[1:-1])
+ACROSS = (0.75 * np.sin(ROUND.clip(-1.5, 1.5)) + 0.3 * ROUND) * np.interp(
+    DOWN, ALONG[1:-1], HALF_WIDTHS[1:-1]
+)
 EYES = np.hypot((DOWN - 0.38) / 0.03, (abs(ROUND) - 1.0) / 0.13)
 NOSE = np.hypot((DOWN - 0.94) / 0.075, ROUND / 1.0)
 NOSTRILS = np.hypot((DOWN - 0.91) / 0.028, (abs(ROUND) - 0.68) / 0.22)
@@ -76,7 +78,9 @@ class Face:
             depth = deep * (np.cos(angle) - 1) * cosine - across * np.sin(angle) * sine
             down = ((y - 0.6 * depth * np.sin(turn.pitch)) / np.cos(turn.pitch)).astype(np.float32)
         where = ((angle / 5.2 + 0.5) * (SKIN - 1), down * (SKIN - 1))
-        albedo = cv2.remap(self._painted(light.infrared), *where, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        albedo = cv2.remap(
+            self._painted(light.infrared), *where, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+        )
         side = side.clip(-1, 1)
         normals = np.column_stack([side.ravel(), 0.6 - down.ravel(), np.sqrt(1 - side**2).ravel()]) * 0.95
         lit = light.shade(albedo.reshape(-1, 3), normals, np.array([0, 0, 1.0])).reshape(albedo.shape)
@@ -102,21 +106,25 @@ class Face:
 
 
 def _marking(rng: np.random.Generator) -> Array:
-    widths = BLAZE * np.exp(rng.normal(0, 0.25)) + np.interp(ALONG, np.linspace(0, 1, 6), rng.normal(0, 0.025, 6))
+    widths = BLAZE * np.exp(rng.normal(0, 0.25)) + np.interp(
+        ALONG, np.linspace(0, 1, 6), rng.normal(0, 0.025, 6)
+    )
     kind = rng.choice(["blaze", "star", "white", "snip"], p=[0.5, 0.25, 0.15, 0.1])
     if kind == "white":
         widths = widths + rng.uniform(0.04, 0.2)
     elif kind != "blaze":
         star = widths * rng.uniform(0.3, 1) - 0.8 * abs(ALONG - rng.uniform(0.1, 0.25)) ** rng.uniform(1, 1.7)
-        widths = np.where((ALONG > rng.uniform(0.6, 0.9)) & (kind == "snip"), widths * 0.7, star + 0.01)
+        widths = np.where((rng.uniform(0.6, 0.9) < ALONG) & (kind == "snip"), widths * 0.7, star + 0.01)
     middle = np.interp(DOWN, np.linspace(0, 1, 5), rng.normal(0, 0.015, 5))
-    whiteness = np.interp(DOWN, ALONG, widths) - abs(ACROSS - middle) + rng.uniform(0.006, 0.022) * _ragged(rng)
+    whiteness = (
+        np.interp(DOWN, ALONG, widths) - abs(ACROSS - middle) + rng.uniform(0.006, 0.022) * _ragged(rng)
+    )
     throat = 0.15 * (abs(ROUND) - rng.uniform(1.9, 3.4) + 1.2 * DOWN**2) + 0.02 * _ragged(rng)
     whiteness = np.maximum(whiteness, throat - 0.2 * (kind == "star"))
     for side in (-1, 1):  # The hair round an eye is nearly always dark.
         patch = np.hypot((DOWN - rng.normal(0.42, 0.04)) * rng.uniform(0.5, 1), (ROUND - 1.15 * side) * 0.2)
         whiteness = np.minimum(whiteness, patch - rng.uniform(0.04, 0.15) + 0.012 * _ragged(rng))
-    return whiteness.astype(np.float32)
+    return np.asarray(whiteness, np.float32)
 
 
 def _ragged(rng: np.random.Generator) -> Array:

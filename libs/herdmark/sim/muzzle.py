@@ -28,7 +28,9 @@ class Muzzle:
         colours = dark + pinkness.clip(0, 1)[..., None] * (PINK * np.float32(rng.uniform(0.7, 1.2)) - dark)
         colours[flat_noise(rng, SHAPE, 7) > rng.uniform(2.2, 4)] *= 0.4  # freckles
 
-        apart, up, wide, tall, slant = rng.normal((0.62, -0.22, 0.2, 0.21, 0.35), (0.04, 0.04, 0.02, 0.025, 0.15))
+        apart, up, wide, tall, slant = rng.normal(
+            (0.62, -0.22, 0.2, 0.21, 0.35), (0.04, 0.04, 0.02, 0.025, 0.15)
+        )
         hole = np.hypot((abs(X) - apart + slant * (Y - up)) / wide, (Y - up) / tall)
         hole += 0.06 * flat_noise(rng, SHAPE, 45)
         colours *= (((hole - 0.7) / 0.45).clip(0, 1) ** 1.5 * 0.93 + 0.07)[..., None]
@@ -54,7 +56,10 @@ class Muzzle:
         x, y = np.meshgrid(np.linspace(-1, 1, width, dtype="f4"), np.linspace(-0.8, 0.8, height, dtype="f4"))
         yaw, pitch, roll, right, down = rng.normal(0, (0.2, 0.15, 0.07, 0.04, 0.04)).tolist()
         bulge, zoom = 0.45 * (0.7 - x * x - 0.6 * y * y), rng.uniform(0.72, 0.86)
-        across, along = zoom * (x + roll * y + yaw * bulge) + right, zoom * (y - roll * x + pitch * bulge) + down
+        across, along = (
+            zoom * (x + roll * y + yaw * bulge) + right,
+            zoom * (y - roll * x + pitch * bulge) + down,
+        )
         sharp = cv2.GaussianBlur(np.dstack([self.colours, self.relief]), (0, 0), 0.3 * SHAPE[0] / height)
         where = (across * 200 + SHAPE[1] / 2, along * 200 + SHAPE[0] / 2)
         seen = cv2.remap(sharp, *where, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)

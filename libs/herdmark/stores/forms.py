@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
+from herdmark.modalities import Modality
 from herdmark.stores.bucket import Bucket, BucketObjects
 from herdmark.stores.database import alone, open_sqlite
 from herdmark.stores.objects import FolderObjects, Objects
@@ -20,7 +21,7 @@ from herdmark.stores.shelf import LocalShelf, Shelf
 class Stores:
     database: Engine
     objects: Callable[[str], Objects]  # by a farm's prefix
-    shelf: Callable[[str, Objects], Shelf]
+    shelf: Callable[[str, Objects, Modality], Shelf]
 
     def reading(self) -> Session:
         return Session(self.database)
@@ -40,7 +41,7 @@ def embedded(home: Path) -> Stores:
     return Stores(
         open_sqlite(home / "herdmark.db"),
         lambda prefix: FolderObjects(home / "farms" / prefix),
-        lambda _, objects: LocalShelf(objects),
+        lambda _, objects, __: LocalShelf(objects),
     )
 
 

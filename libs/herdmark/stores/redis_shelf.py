@@ -10,6 +10,7 @@ from redis.client import Pipeline
 from redis.retry import Retry
 
 from herdmark.errors import UnavailableError
+from herdmark.modalities import Modality
 from herdmark.stores.objects import Objects, is_whole
 from herdmark.stores.shelf import Published, Shelf
 
@@ -22,9 +23,9 @@ def open_redis(url: str) -> Redis:
 
 
 class RedisShelf(Shelf):
-    def __init__(self, redis: Redis, prefix: str, objects: Objects) -> None:
+    def __init__(self, redis: Redis, prefix: str, objects: Objects, modality: Modality) -> None:
         super().__init__(objects)
-        self._redis, self._name = redis, f"herdmark:{prefix}:gallery:coat"
+        self._redis, self._name = redis, f"herdmark:{prefix}:gallery:{modality}"
 
     def get(self, key: str) -> bytes:
         with suppress(UnavailableError):

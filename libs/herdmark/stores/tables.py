@@ -126,6 +126,7 @@ class Turn(OfFarm, Row):
     """What the monthly job did for a farm, or has done so far."""
 
     __tablename__ = "turns"
+    modality: Mapped[str] = mapped_column(server_default="coat")
     month: Mapped[str]
     state: Mapped[str]
     note: Mapped[str] = mapped_column(default="")

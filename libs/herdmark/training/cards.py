@@ -1,6 +1,9 @@
 from herdmark.gallery.calibration import Calibration
+from herdmark.modalities import CLOSE_UPS
 from herdmark.training.lesson import Lesson
+from herdmark.training.recipe import Recipe
 from herdmark.vision.backbone import BACKBONE, MEAN, STD
+from herdmark.vision.hub import BASE_VIT, SMALL_VIT
 from herdmark.weights import Card
 from herdmark.weights.networks import pack
 
@@ -10,17 +13,26 @@ PRETRAINED = "timm/{} (Apache-2.0, trained on ImageNet-1k)"
 
 def weight_file(lesson: Lesson, data: str, calibration: Calibration | None) -> bytes:
     recipe = lesson.recipe
-    papers = PRETRAINED.format("resnet50.a1_in1k") if recipe.family == "segment" else "none"
     card = Card(
         family=recipe.family,
         network=recipe.network,
         input_size=lesson.network.input_size,
         mean=MEAN,
         std=STD,
-        backbone=papers if recipe.network == "paper" else PRETRAINED.format(BACKBONE),
+        backbone=_backbone(recipe),
         training_data=data,
         licence="Apache-2.0" if data == SIMULATOR else "Apache-2.0, and the terms of its training data",
         recipe=recipe.model_dump(),
         calibration=calibration,
     )
     return pack(lesson.network, card)
+
+
+def _backbone(recipe: Recipe) -> str:
+    small, large = map(PRETRAINED.format, (BACKBONE, "resnet50.a1_in1k"))
+    if recipe.family == "finder":
+        return f"{SMALL_VIT[0]} (Apache-2.0)"
+    if recipe.family in CLOSE_UPS and recipe.network != "compact":
+        resnet, vit = (large, BASE_VIT) if recipe.network == "paper" else (small, SMALL_VIT)
+        return f"{resnet} and {vit[0]} (Apache-2.0)"
+    return small if recipe.network == "compact" else large if recipe.family == "segment" else "none"

@@ -13,6 +13,7 @@ from herdmark.adapt.domain import NONE, Glimpse
 from herdmark.evaluation import herds, tracks
 from herdmark.herd import cameras, confirmed, galleries
 from herdmark.herd.farm import Books, Farm
+from herdmark.modalities import Modality
 from herdmark.stores.codecs import unpack_cutout
 from herdmark.stores.objects import MissingObjectError
 from herdmark.stores.tables import Crop, Encounter, Reference, Stream, Track
@@ -44,8 +45,8 @@ def fetched(farm: Farm, stored: Iterable[Stored]) -> Iterator[Glimpse]:
             yield Glimpse(each.animal, cutout, each.view, each.track, each.others)
 
 
-def confirmed_references(books: Books) -> list[Stored]:
-    by_animal = confirmed.references(books)
+def confirmed_references(books: Books, modality: Modality) -> list[Stored]:
+    by_animal = confirmed.references(books, modality)
     return _references(by_animal, evenly(list(by_animal), EVIDENCE_ANIMALS))
 
 

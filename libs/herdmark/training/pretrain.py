@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from herdmark.arrays import Array
+from herdmark.closeup.network import CloseUpNetwork
 from herdmark.coat.network import TOO_PLAIN, CoatNetwork
 from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
@@ -13,6 +14,9 @@ from herdmark.gallery.matching import gallery_of
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot
 from herdmark.training.cards import SIMULATOR, weight_file
+from herdmark.training.closeups.course import calibrated_on_simulator
+from herdmark.training.closeups.finder_lesson import FinderLesson
+from herdmark.training.closeups.lessons import close_up_lesson
 from herdmark.training.coat_lesson import CoatLesson, looks_at
 from herdmark.training.frame_courses import SegmentCourse
 from herdmark.training.lesson import Lesson
@@ -31,6 +35,9 @@ LESSONS: dict[str, Callable[[Recipe], Lesson]] = {
     "outline": OutlineLesson,
     "sketch": SketchLesson,
     "segment": lambda recipe: CompactSegmentLesson(recipe, []),
+    "face": lambda recipe: close_up_lesson(recipe, [], from_default=False),
+    "muzzle": lambda recipe: close_up_lesson(recipe, [], from_default=False),
+    "finder": FinderLesson,
 }
 HERDS, HERD, STRANGERS, REFERENCES, QUERIES = 12, 24, 12, 5, 2
 
@@ -53,6 +60,8 @@ def described(lesson: Lesson) -> bytes:
     if recipe.family == "segment":
         rng = np.random.default_rng([recipe.seed, 0, 2])
         SegmentCourse(recipe).calibrate(lesson, [simulated_scene(rng, (360, 640)) for _ in range(100)])
+    if isinstance(network, CloseUpNetwork):
+        return weight_file(lesson, SIMULATOR, calibrated_on_simulator(network, recipe.seed))
     return weight_file(
         lesson, SIMULATOR, calibrated(network, recipe.seed) if isinstance(network, CoatNetwork) else None
     )

@@ -8,6 +8,7 @@ from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError
 from herdmark.herd import galleries
 from herdmark.herd.farm import Books, Farm
+from herdmark.modalities import MODALITIES, Modality
 from herdmark.pipeline import looks
 from herdmark.pipeline.unlearning import unlearn
 from herdmark.stores.codecs import pack_array, unpack_cutout
@@ -50,9 +51,10 @@ def _switch(
 ) -> None:
     """The farm goes on working while its references are embedded. Only those added meanwhile hold it up."""
     embeddings: dict[str, Array] = {}
-    if family == "coat" and key:
+    modality = next((modality for modality in MODALITIES if modality == family), None)
+    if modality and key:
         with farm.reading() as books:
-            cutouts = {row.cutout for row in _references(books)}
+            cutouts = {row.cutout for row in _references(books, modality)}
         embeddings = _embedded(farm, key, cutouts)
     with farm.writing() as books:
         row = books.row
@@ -62,34 +64,41 @@ def _switch(
             )
         row.models = {name: model for name, model in (row.models | {family: key}).items() if model}
         row.earlier_models = row.earlier_models | {family: earlier}
-        if family == "coat":
-            _renew_references(books, embeddings)
-            if reason == ROLLED_BACK:
-                unlearn(books, str(live), _promoted_at(books, str(live)), embeddings)
-            galleries.new_version(books, reason)
+        if modality:
+            _renew_references(books, modality, embeddings)
+            if modality == "coat":
+                _close_tracks(books)
+                if reason == ROLLED_BACK:
+                    unlearn(books, str(live), _promoted_at(books, str(live)), embeddings)
+            galleries.new_version(books, reason, modality)
 
 
 def _promoted_at(books: Books, model: str) -> datetime:
     promotions = (version for version in reversed(galleries.versions(books)) if version.reason == PROMOTED)
-    return next(v.created_at for v in promotions if books.farm.manifest(v.manifest).model == model)
+    return next(
+        v.created_at for v in promotions if books.farm.manifest(v.modality, v.manifest).model == model
+    )
 
 
-def _renew_references(books: Books, embeddings: dict[str, Array]) -> None:
-    references = _references(books)
-    embeddings |= _embedded(books.farm, books.model, {row.cutout for row in references} - embeddings.keys())
+def _renew_references(books: Books, modality: Modality, embeddings: dict[str, Array]) -> None:
+    references, model = _references(books, modality), books.model_for(modality)
+    embeddings |= _embedded(books.farm, model, {row.cutout for row in references} - embeddings.keys())
     for row in references:
-        row.model, row.tail = books.model, pack_array(embeddings[row.cutout][0])
-    # They keep their names. Their looks are the other model's, so new tracks take over.
-    following = select(Track).join(Stream).where(Stream.farm_id == books.farm.id, Track.open)
-    for track in books.session.scalars(following).all():
-        looks.close(track)
+        row.model, row.tail = model, pack_array(embeddings[row.cutout][0])
     books.gallery_changed()
 
 
-def _references(books: Books) -> list[Reference]:
+def _close_tracks(books: Books) -> None:
+    """They keep their names. Their looks are the other model's, so new tracks take over."""
+    following = select(Track).join(Stream).where(Stream.farm_id == books.farm.id, Track.open)
+    for track in books.session.scalars(following).all():
+        looks.close(track)
+
+
+def _references(books: Books, modality: Modality) -> list[Reference]:
     """With those set aside, which may yet be brought back."""
     usable = Reference.active | Reference.tail.is_not(None)
-    own = select(Reference).filter_by(farm_id=books.farm.id, modality=galleries.MODALITY)
+    own = select(Reference).filter_by(farm_id=books.farm.id, modality=modality)
     return list(books.session.scalars(own.where(usable)))
 
 

@@ -15,6 +15,7 @@ from herdmark.herd.farm import Farm
 from herdmark.report.training import training_page
 from herdmark.training import promotion
 from herdmark.training.cards import SIMULATOR, weight_file
+from herdmark.training.closeups.course import CloseUpCourse
 from herdmark.training.coat_course import CoatCourse
 from herdmark.training.course import TRACKS, Course, Tracker, untracked
 from herdmark.training.frame_courses import PoseCourse, SegmentCourse
@@ -22,7 +23,13 @@ from herdmark.training.gate import Verdict
 from herdmark.training.loop import OnStep, Training
 from herdmark.training.recipe import Recipe
 
-COURSES: dict[str, type[Course[Any]]] = {"coat": CoatCourse, "segment": SegmentCourse, "pose": PoseCourse}
+COURSES: dict[str, type[Course[Any]]] = {
+    "coat": CoatCourse,
+    "segment": SegmentCourse,
+    "pose": PoseCourse,
+    "face": CloseUpCourse,
+    "muzzle": CloseUpCourse,
+}
 Evidence = dict[str, list[Any]]  # by what it is, in words
 
 

@@ -29,6 +29,12 @@ class Cutout:
         crop = shrunk(crop, MAX_SIDE)
         return cls(crop.copy(), resized(kept.astype(np.uint8) * 255, crop.shape[1], crop.shape[0]) > 64)
 
+    @classmethod
+    def whole(cls, picture: Picture) -> Self:
+        """Of a close-up, all is hers."""
+        small = shrunk(picture, MAX_SIDE).copy()
+        return cls(small, np.ones(small.shape[:2], bool))
+
     def spotlit(self, longest: int) -> Picture:
         """For people to look at: whatever is not her is dimmed, so that it is plain who is meant."""
         light = 0.5 + 0.5 * cv2.GaussianBlur(self.mask.astype(np.float32), (0, 0), 1.5)

@@ -5,6 +5,9 @@ from typing import Any, TypeVar
 import safetensors.torch
 from torch import nn
 
+from herdmark.closeup.finder import FinderNetwork
+from herdmark.closeup.mhaff import Mhaff
+from herdmark.closeup.network import CompactNetwork
 from herdmark.coat.inception import InceptionNetwork
 from herdmark.coat.network import CoatNetwork
 from herdmark.coat.resnet import PooledResNet
@@ -53,6 +56,10 @@ def _described_by(card: Card) -> nn.Module:
             return CompactSegmenter(side)
         case "pose":
             return PoseNetwork(side, paper)
+        case "face" | "muzzle":
+            return CompactNetwork(card.family) if card.network == "compact" else Mhaff(card.family, paper)
+        case "finder":
+            return FinderNetwork()
         case "posture":
             return PostureNetwork()
         case "outline":

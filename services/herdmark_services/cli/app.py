@@ -36,6 +36,7 @@ app = typer.Typer(
 app.command()(identify.identify)
 app.command()(photographs.enroll)
 app.command()(photographs.match)
+app.command()(photographs.verify)
 app.command()(herd.name)
 app.command()(herd.sightings)
 app.add_typer(herd.app, name="herd")

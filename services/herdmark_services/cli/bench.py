@@ -14,6 +14,9 @@ from herdmark_services.cli.terminal import Changes, changed, notes, print_record
 app = typer.Typer(help="Figures, measured in this run.", no_args_is_help=True)
 
 OneObject = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Shared = Annotated[
+    Path, typer.Option(envvar="HERDMARK_SHARED", help="The folder whose data/ has the real sets.")
+]
 
 
 @app.command()
@@ -61,9 +64,7 @@ def adapt(
     from_default: Annotated[
         bool, typer.Option("--from-default", help="Start from the default weights, not from a source model.")
     ] = False,
-    shared: Annotated[
-        Path, typer.Option(envvar="HERDMARK_SHARED", help="The folder whose data/ has the real sets.")
-    ] = Path("../shared"),
+    shared: Shared = Path("../shared"),
     as_json: OneObject = False,
 ) -> None:
     """The CUMDA paper's comparison. Run it again to resume: its work is kept in HERDMARK_HOME/bench."""
@@ -74,12 +75,8 @@ def adapt(
     from herdmark_services.common.settings import load_settings
 
     settings, real = read_as(AdaptRecipe, recipe, changed(changes)), shared / "data"
-    sets, methods = _chosen("--data", data, list(SETS)), _chosen("--method", method, list(METHODS))
-    for name in [name for name in sets if not is_present(name, real)]:
-        if data:
-            raise HerdmarkError(f"{real}: it does not have {name}; name another folder with --shared")
-        notes.print(f"{name} is left out, because it is not in {real}.")
-        sets.remove(name)
+    sets = _at_hand(data, {name: is_present(name, real) for name in SETS}, real)
+    methods = _chosen("--method", method, list(METHODS))
     rows, gate = [], None
     with progress() as bars:
         for name in sets:
@@ -105,6 +102,35 @@ def adapt(
 
 
 @app.command()
+def fewshot(
+    data: Annotated[
+        list[str] | None, typer.Option(help="Such as face_holstein or simulated_muzzles. By default, all.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(help="Such as maml or ccomaml. By default, all.")
+    ] = None,
+    episodes: Annotated[int, typer.Option(min=1, max=100_000)] = 600,
+    changes: Changes = None,
+    shared: Shared = Path("../shared"),
+    as_json: OneObject = False,
+) -> None:
+    """The CCoMAML paper's comparison. Run it again to resume: its work is kept in HERDMARK_HOME/bench."""
+    from herdmark.training.closeups.bench import METHODS, MUZZLES, SETS, Bench
+    from herdmark_services.common.settings import load_settings
+
+    real = shared / "data"
+    present = {name: all(part == MUZZLES or (real / part).is_dir() for part in SETS[name]) for name in SETS}
+    sets, methods = _at_hand(data, present, real), _chosen("--method", method, list(METHODS))
+    with progress() as bars:
+        bench = Bench(changed(changes), episodes, real, load_settings().home / "bench", partial(shown, bars))
+        rows = [row for name in sets for each in methods for row in bench.rows(name, each)]
+    if as_json:
+        print(to_json({"rows": rows}).decode())
+    else:
+        print_records(tuple(dict(rows[0])), (dict(row).values() for row in rows), as_json=False)
+
+
+@app.command()
 def cluster(
     crops: Annotated[int, typer.Option(min=100, max=1_000_000)] = 100_000, as_json: OneObject = False
 ) -> None:
@@ -113,6 +139,15 @@ def cluster(
 
     cost = clustering_cost(crops)
     print(cost.model_dump_json() if as_json else cost)
+
+
+def _at_hand(given: list[str] | None, present: dict[str, bool], real: Path) -> list[str]:
+    sets = _chosen("--data", given, list(present))
+    for name in [name for name in sets if not present[name]]:
+        if given:
+            raise HerdmarkError(f"{real}: it does not have {name}; name another folder with --shared")
+        notes.print(f"{name} is left out, because it is not in {real}.")
+    return [name for name in sets if present[name]]
 
 
 def _chosen(option: str, given: list[str] | None, known: list[str]) -> list[str]:

@@ -61,17 +61,32 @@ def list_animals(farm: FarmName, as_json: AsJson = False) -> None:
     """List the animals."""
     from herdmark.frames.files import natural_order
     from herdmark.herd import galleries, log
+    from herdmark.modalities import MODALITIES
     from herdmark.stores.tables import Animal
 
     with open_farm(farm).reading() as books:
-        references = Counter(row.animal_id for row in galleries.active_references(books))
+        held = {
+            m: Counter(row.animal_id for row in galleries.active_references(books, modality=m))
+            for m in MODALITIES
+        }
         labels = sorted(log.labels(books).values(), key=lambda label: natural_order(label.name))
         herd = [(label, books.session.get_one(Animal, label.animal_id)) for label in labels]
         rows = [
-            (label.name, label.provisional, references[a.id], a.last_seen, a.retired) for label, a in herd
+            (
+                label.name,
+                label.provisional,
+                sum(n[a.id] for n in held.values()),
+                [m for m in held if held[m][a.id]],
+                a.last_seen,
+                a.retired,
+            )
+            for label, a in herd
         ]
     print_records(
-        ("animal", "provisional", "references", "last_seen", "retired"), rows, as_json, books.farm.zone
+        ("animal", "provisional", "references", "known_by", "last_seen", "retired"),
+        rows,
+        as_json,
+        books.farm.zone,
     )
 
 

@@ -1,16 +1,19 @@
 """herdmark jobs"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from herdmark.errors import HerdmarkError
+from herdmark.modalities import CLOSE_UPS, MODALITIES
 from herdmark_services.cli import running
 from herdmark_services.cli.terminal import (
     AsJson,
     Changes,
     FarmName,
+    Known,
     changed,
     existing_farm,
     notes,
@@ -23,21 +26,38 @@ app = typer.Typer(help="The job that keeps each farm's model current.", no_args_
 
 @app.command()
 def monthly(workers: running.Workers = None, changes: Changes = None, as_json: AsJson = False) -> None:
-    """Adapt the model of every farm that is due. Fails if any farm's turn does."""
+    """Renew the models of every farm that is due. Fails if any farm's turn does."""
+    from herdmark.herd import adaptations
     from herdmark.training.adaptation.monthly import Monthly
     from herdmark.training.adaptation.recipe import AdaptRecipe
-    from herdmark.training.recipe import read_as
+    from herdmark.training.closeups.monthly import MonthlyCloseUps
+    from herdmark.training.recipe import read_as, read_recipe
     from herdmark_services.common.settings import load_settings
     from herdmark_services.common.stores import monthly_rules, stores_of
 
     settings = load_settings()
     recipe = read_as(AdaptRecipe, settings.monthly_recipe, changed(changes))
     on_platform, workers = bool(settings.database_url), workers or settings.monthly_workers
+    close_ups = {m: read_recipe(getattr(settings, f"monthly_{m}_recipe")) for m in CLOSE_UPS}
+    if wrong := [modality for modality, own in close_ups.items() if own.family != modality]:
+        raise HerdmarkError(
+            f"HERDMARK_MONTHLY_{wrong[0].upper()}_RECIPE: it is not a recipe for a {wrong[0]} model"
+        )
+    stores, rules = stores_of(on_platform), monthly_rules(settings)
     with progress() as bars, running.adapting(on_platform, workers, False, bars) as trainer:
-        turns = Monthly(stores_of(on_platform), recipe, monthly_rules(settings), trainer).run()
-    rows = [(farm.name, turn.month, turn.state, turn.model, turn.note) for farm, turn in turns.items()]
-    print_records(("farm", "month", "state", "model", "note"), rows, as_json)
-    if failed := [farm.name for farm, turn in turns.items() if turn.state in ("failed", "begun")]:
+        turns = list(Monthly(stores, recipe, rules, trainer).run().items())
+    with progress() as bars, adaptations.alone(stores):
+        train = partial(
+            running.trained, workers=workers or (1 if on_platform else None), search=False, bars=bars
+        )
+        farms = [farm for farm, _ in turns]
+        for modality, own in close_ups.items():
+            turns += (
+                MonthlyCloseUps(modality=modality, recipe=own, rules=rules, trainer=train).run(farms).items()
+            )
+    rows = [(farm.name, turn.modality, turn.month, turn.state, turn.model, turn.note) for farm, turn in turns]
+    print_records(("farm", "modality", "month", "state", "model", "note"), rows, as_json)
+    if failed := sorted({farm.name for farm, turn in turns if turn.state in ("failed", "begun")}):
         raise HerdmarkError(f"the job failed for {', '.join(failed)}; the other farms are done")
 
 
@@ -48,9 +68,11 @@ def list_turns(farm: FarmName, as_json: AsJson = False) -> None:
 
     with existing_farm(farm).reading() as books:
         rows = [
-            (turn.month, turn.state, turn.model, turn.new_crops, turn.note) for turn in turns.turns(books)
+            (modality, turn.month, turn.state, turn.model, turn.new_crops, turn.note)
+            for modality in MODALITIES
+            for turn in turns.turns(books, modality)
         ]
-    print_records(("month", "state", "model", "new_crops", "note"), rows, as_json)
+    print_records(("modality", "month", "state", "model", "new_crops", "note"), rows, as_json)
 
 
 @app.command()
@@ -58,12 +80,17 @@ def report(
     farm: FarmName,
     out: Annotated[Path, typer.Option(help="The folder.")],
     month: Annotated[str | None, typer.Option(help="From `jobs list`. By default, the latest.")] = None,
+    modality: Known = "coat",
 ) -> None:
     """Write out a farm's report."""
     from herdmark.herd import turns
 
     with (opened := existing_farm(farm)).reading() as books:
-        reports = [turn.report for turn in turns.turns(books) if turn.report and month in (None, turn.month)]
+        reports = [
+            turn.report
+            for turn in turns.turns(books, modality)
+            if turn.report and month in (None, turn.month)
+        ]
     if not reports:
         raise HerdmarkError(f"{farm}: there is no such report; see `herdmark jobs list`")
     out.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.cli.terminal import notes, open_farm, print_table, progress
+from herdmark_services.cli.terminal import Known, notes, open_farm, print_table, progress
 
 if TYPE_CHECKING:
     from herdmark.evaluation.metrics import Evaluation, Figure
@@ -27,6 +27,7 @@ def evaluate(
     role: Annotated[
         str | None, typer.Option(help="The index's column of reference and query: role by default.")
     ] = None,
+    modality: Known = "coat",
     out: Annotated[Path | None, typer.Option(help="A folder for a report on known animals.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -49,24 +50,24 @@ def evaluate(
         out.mkdir(parents=True, exist_ok=True)
 
     from herdmark.evaluation import metrics
-    from herdmark.evaluation.pictures import embed_pictures
+    from herdmark.evaluation.pictures import Pictures
     from herdmark.frames.files import printable
-    from herdmark.pipeline.photographs import Photographs
+    from herdmark.pipeline.readers import local_reader
     from herdmark.report.evaluation import evaluation_page
     from herdmark.weights import calibration_of, default_weights
-    from herdmark.weights.teacher import default_teacher
 
     weights = open_farm(farm).weights if farm else default_weights
-    photographs, calibration = Photographs(default_teacher(), weights), calibration_of(weights("coat"))
+    reader, calibration = local_reader(modality, weights), calibration_of(weights(modality))
     with progress() as bars:
-        references, queries, crowded = embed_pictures(bars.track(items, description="Embedding"), photographs)
-    evaluation = metrics.evaluate(references, queries, calibration)
+        pictures = Pictures.read(bars.track(items, description="Embedding"), reader)
+    references, queries = pictures.references, pictures.queries
+    evaluation = metrics.evaluate(references, queries, calibration, pictures.proven(calibration))
     if out:
         page = evaluation_page(printable(data.resolve().name), evaluation, references, queries)
         (out / "report.html").write_text(page, encoding="utf-8")
         notes.print(f"Report: {out / 'report.html'}")
-    for path in crowded:
-        notes.print(f"{path}: left out, because it shows several animals.")
+    for path, why in pictures.left_out.items():
+        notes.print(f"{path}: left out: {why}.")
     if as_json:
         print(evaluation.model_dump_json())
     else:
@@ -116,6 +117,7 @@ def _print(evaluation: "Evaluation") -> None:
     for heading, groups in (
         ("Behaviour", evaluation.by_behaviour),
         ("Orientation", evaluation.by_orientation),
+        ("Light", evaluation.by_light),
     ):
         print()
         print_table(

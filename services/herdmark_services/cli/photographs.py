@@ -1,10 +1,11 @@
-"""herdmark enroll and herdmark match"""
+"""herdmark enroll, match and verify"""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from pydantic import BaseModel
 
 from herdmark.errors import HerdmarkError
 from herdmark_services.cli.terminal import AsJson, FarmName, notes, open_farm, print_table, progress
@@ -12,12 +13,11 @@ from herdmark_services.cli.terminal import AsJson, FarmName, notes, open_farm, p
 if TYPE_CHECKING:
     from herdmark.herd.farm import Farm
     from herdmark.pipeline.enrolment import Enrolment
-    from herdmark.pipeline.photographs import Photographs
+    from herdmark.pipeline.subject import Reader
 
-Modality = Annotated[
-    Literal["coat", "face", "muzzle", "dorsal"],
-    typer.Option(help="What the pictures show. Only coat has a model."),
-]
+Shown = Literal["coat", "face", "muzzle", "dorsal"]
+Modality = Annotated[Shown, typer.Option(help="What the pictures show. There is no model for dorsal.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Photographs of one animal each.")]
 
 
 def enroll(
@@ -36,30 +36,15 @@ def enroll(
         for name, paths in pictures_by_animal(folder).items()
         for path in paths
     ]
-    opened, photographs = _prepared(farm, modality, [path for _, path in pictures])
+    opened, reader = _prepared(farm, modality, [path for _, path in pictures])
 
-    from herdmark.pipeline.enrolment import Offer, enrol
-    from herdmark.stores.codecs import pack_cutout, unpack_cutout
-    from herdmark.weights.networks import network_of
+    from herdmark.pipeline.intake import take_in
 
-    offers = []
     with progress() as bars:
-        for animal, path in bars.track(pictures, description="Enrolling"):
-            if subject := photographs.subject(path):
-                key = opened.objects.put("cutouts", pack_cutout(subject.cutout))
-                offers.append(Offer(path, animal, key, subject.embedding, subject.view))
-            else:
-                notes.print(f"{path}: left out, because it shows several animals. Crop it to one.")
-    if not offers:
-        raise HerdmarkError(f"{folder}: no picture in it shows a single animal")
-    with opened.writing() as books:
-        if books.model != photographs.model:  # Another was promoted meanwhile.
-            network = network_of(opened.weights("coat"))
-            cutouts = (unpack_cutout(opened.objects.get(offer.cutout)) for offer in offers)
-            offers = [
-                replace(o, embedding=network.embed([c])[0]) for o, c in zip(offers, cutouts, strict=True)
-            ]
-        enrolment = enrol(books, offers)
+        shown = bars.track(pictures, description="Enrolling")
+        enrolment = take_in(opened, reader, shown, lambda path, why: notes.print(f"{path}: left out: {why}."))
+    if enrolment is None:
+        raise HerdmarkError(f"{folder}: every picture in it was left out, for the reasons above")
     _tell(enrolment)
 
 
@@ -72,30 +57,30 @@ def _tell(enrolment: "Enrolment") -> None:
         notes.print(f"{provisional} proved to be {animal}, and was merged into her.")
     for provisional, animal in enrolment.likely.items():
         notes.print(f"{provisional} looks like {animal}. If she is, merge them with `herdmark name`.")
+    for animal, other in enrolment.doubles.items():
+        notes.print(
+            f"Warning: {animal} looks like {other}, who is already enrolled. If they are one animal, "
+            "neither number will be given until you merge them with `herdmark name`."
+        )
     if enrolment.version:
         print(f"Gallery version {enrolment.version}: {enrolment.added} new references.")
     else:
         print("Nothing new: these pictures are enrolled already.")
 
 
-def match(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Photographs of one animal each.")],
-    farm: FarmName,
-    modality: Modality = "coat",
-    as_json: AsJson = False,
-) -> None:
+def match(files: Files, farm: FarmName, modality: Modality = "coat", as_json: AsJson = False) -> None:
     """Say which animal each photograph shows."""
     from herdmark.frames.files import PICTURES, expanded
 
     paths = expanded(files, PICTURES)
-    opened, photographs = _prepared(farm, modality, paths)
+    opened, reader = _prepared(farm, modality, paths)
 
     from herdmark.pipeline.lookup import look_up
 
     with progress() as bars:
-        matches = list(look_up(opened, photographs, bars.track(paths, description="Matching")))
+        matches = list(look_up(opened, reader, bars.track(paths, description="Matching")))
     if as_json:
-        print(*(found.model_dump_json() for found in matches), sep="\n")
+        _print_lines(matches)
     else:
         rows = [
             (
@@ -109,20 +94,50 @@ def match(
         print_table(("File", "Animal", "Likeliest", "Why unknown"), rows)
 
 
-def _prepared(farm: str, modality: str, paths: list[Path]) -> tuple["Farm", "Photographs"]:
+def verify(
+    animal: Annotated[str, typer.Argument(help="Her number.")],
+    files: Files,
+    farm: FarmName,
+    modality: Modality = "coat",
+    as_json: AsJson = False,
+) -> None:
+    """Say whether each photograph shows this animal: yes, no or unsure."""
+    from herdmark.frames.files import PICTURES, expanded
+
+    paths = expanded(files, PICTURES)
+    opened, reader = _prepared(farm, modality, paths)
+
+    from herdmark.pipeline.lookup import Lookup
+
+    lookup = Lookup(opened, reader.modality, reader.model)
+    with progress() as bars:
+        results = [lookup.verify(animal, path, reader) for path in bars.track(paths, description="Verifying")]
+    if as_json:
+        _print_lines(results)
+    else:
+        rows = [(r.file, r.verdict, f"{r.confidence:.0%}", r.reason) for r in results]
+        print_table(("File", f"Is it {results[0].animal}?", "Confidence", "Why unsure"), rows)
+
+
+def _print_lines(records: Sequence[BaseModel]) -> None:
+    print(*(record.model_dump_json() for record in records), sep="\n")
+
+
+def _prepared(farm: str, modality: Shown, paths: list[Path]) -> tuple["Farm", "Reader"]:
     """Checks the input before any model is loaded, or anything stored."""
     from herdmark.frames.picture import Still
 
-    if modality != "coat":
-        raise HerdmarkError(
-            f"--modality {modality}: there is no model for it; animals are known by their coat"
-        )
+    if modality == "dorsal":
+        raise HerdmarkError("--modality dorsal: there is no model for it; use coat, face or muzzle")
     for path in paths:
         Still(path)
+    (opened := open_farm(farm)).adopt(modality)
+    if opened.slug and modality != "coat":
+        from herdmark_services.common.served import served_close_ups
+        from herdmark_services.common.settings import load_settings
 
-    from herdmark.pipeline.photographs import Photographs
-    from herdmark.weights.teacher import default_teacher
+        return opened, served_close_ups(load_settings(), opened, modality)
 
-    teacher = default_teacher()
-    opened = open_farm(farm)
-    return opened, Photographs(teacher, opened.weights)
+    from herdmark.pipeline.readers import local_reader
+
+    return opened, local_reader(modality, opened.weights)

@@ -4,9 +4,9 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,9 +16,11 @@ from rich.progress import Progress
 from herdmark_services.cli.terminal import notes
 
 if TYPE_CHECKING:
+    from herdmark.herd.farm import Farm
     from herdmark.stores.forms import Stores
     from herdmark.training.adaptation.run import Plan, Trainer
     from herdmark.training.loop import OnStep
+    from herdmark.training.run import Job
     from herdmark_services.jobs.training import Cluster
 
 Workers = Annotated[int | None, typer.Option(min=1, max=256, help="Train on Ray, with this many.")]
@@ -62,6 +64,28 @@ def cluster(workers: int) -> Iterator["Cluster"]:
         if not ray.is_initialized():
             ray.init(log_to_driver=False)
         yield Cluster(workers, folder / "notes")
+
+
+def trained(farm: "Farm", job: "Job", workers: int | None, search: bool, bars: Progress) -> None:
+    from herdmark.herd import registry
+    from herdmark.training import run
+    from herdmark_services.common.farms import reopened
+
+    there = partial(reopened, farm.name, farm.prefix)
+    with cluster(workers or 1) if workers or search else nullcontext() as ray:
+        if ray and search:
+            with searching(bars) as on_step:
+                trials = ray.search(job.recipe, lambda *trial: run.merit(there(), job, *trial), on_step)
+            job = replace(job, recipe=job.recipe.tried(trials[0][0]))
+            with farm.writing() as books:
+                model = registry.numbered(books, job.number or 0)
+                model.recipe = job.recipe.model_dump()
+                model.trials = {str(tried): merit for tried, merit in trials}
+        show = shown(bars, "Training", job.recipe.steps)
+        if ray and workers:
+            ray.train(lambda report: run.train(there(), job, report), show)
+        else:
+            run.train(farm, job, show)
 
 
 @contextmanager

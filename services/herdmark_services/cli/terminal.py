@@ -13,12 +13,14 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from herdmark.errors import HerdmarkError
+from herdmark.modalities import Modality
 
 if TYPE_CHECKING:
     from herdmark.herd.farm import Farm
 
 FarmName = Annotated[str, typer.Option("--farm", help="The farm. It is created on first use.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+Known = Annotated[Modality, typer.Option(help="What the animals are known by.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the recipe.")
 ]

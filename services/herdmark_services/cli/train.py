@@ -2,14 +2,12 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from rich.progress import Progress
 
 from herdmark.errors import HerdmarkError
 from herdmark_services.cli import running
@@ -28,7 +26,6 @@ from herdmark_services.cli.terminal import (
 if TYPE_CHECKING:
     from herdmark.herd.farm import Farm
     from herdmark.training.gate import Verdict
-    from herdmark.training.run import Job
 
 app = typer.Typer(help="The models trained for a farm.", no_args_is_help=True)
 
@@ -38,7 +35,8 @@ Check = Annotated[Path | None, typer.Option(help="More labelled data for the gat
 
 def train(
     recipe: Annotated[
-        str, typer.Argument(help="A file, or coat, pose or segment; add -paper for the paper's.")
+        str,
+        typer.Argument(help="A file, or coat, face, muzzle, pose or segment; add -paper for the paper's."),
     ],
     farm: FarmName,
     data: Annotated[str | None, typer.Option(help="A folder, or s3://BUCKET/FOLDER on the platform.")] = None,
@@ -82,33 +80,13 @@ def train(
         if model.checkpoint:
             notes.print(f"Resuming model {model.number} from its checkpoint.")
         if model.weights is None:
-            _run(opened, job, workers or (1 if opened.slug else None), tune and not model.trials, bars)
+            running.trained(
+                opened, job, workers or (1 if opened.slug else None), tune and not model.trials, bars
+            )
         verdict = run.judge(opened, course, model.number, job.held_out, given)
     if out:
         write_report(opened, model.number, out)
     _conclude(opened, model.number, settings.family, verdict)
-
-
-def _run(farm: "Farm", job: "Job", workers: int | None, search: bool, bars: Progress) -> None:
-    from herdmark.herd import registry
-    from herdmark.training import run
-    from herdmark_services.common.farms import reopened
-
-    there = partial(reopened, farm.name, farm.prefix)
-    with running.cluster(workers or 1) if workers or search else nullcontext() as cluster:
-        if cluster and search:
-            with running.searching(bars) as on_step:
-                trials = cluster.search(job.recipe, lambda *trial: run.merit(there(), job, *trial), on_step)
-            job = replace(job, recipe=job.recipe.tried(trials[0][0]))
-            with farm.writing() as books:
-                model = registry.numbered(books, job.number or 0)
-                model.recipe = job.recipe.model_dump()
-                model.trials = {str(tried): merit for tried, merit in trials}
-        show = running.shown(bars, "Training", job.recipe.steps)
-        if cluster and workers:
-            cluster.train(lambda report: run.train(there(), job, report), show)
-        else:
-            run.train(farm, job, show)
 
 
 @contextmanager
@@ -174,8 +152,10 @@ def promote(number: Number, farm: FarmName, check: Check = None) -> None:
 def rollback(
     farm: FarmName,
     family: Annotated[
-        Literal["coat", "segment", "pose"] | None,
-        typer.Argument(metavar="[coat|segment|pose]", help="Needed if several have been replaced."),
+        Literal["coat", "face", "muzzle", "segment", "pose"] | None,
+        typer.Argument(
+            metavar="[coat|face|muzzle|segment|pose]", help="Needed if several have been replaced."
+        ),
     ] = None,
 ) -> None:
     """Go back to the model before, and withdraw what the newer one taught the gallery."""

@@ -1,4 +1,4 @@
-"""What ingest asks of the served models, and their answer, as MessagePack."""
+"""What is asked of the served models, and their answer, as MessagePack."""
 
 import io
 from http import HTTPStatus
@@ -13,7 +13,7 @@ from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import Detections
 from herdmark.vision.view import Posture
 
-TEACHER = "teacher"
+TEACHER, FINDER = "teacher", "finder"  # the ids of the models that are no farm's own
 BAD_PICTURE = HTTPStatus.UNPROCESSABLE_ENTITY
 MODEL_FAILED = HTTPStatus.FAILED_DEPENDENCY  # Not 500, which Ray answers when a replica dies.
 
@@ -39,17 +39,24 @@ class Job(NamedTuple):
 
 
 def pack_answer(detections: Detections, seconds: dict[str, float]) -> bytes:
-    answer = vars(detections) | {"seconds": seconds}
-    return bytes(msgpack.packb(answer, default=_plain))
+    return pack(vars(detections) | {"seconds": seconds})
 
 
 def unpack_answer(data: bytes) -> tuple[Detections, dict[str, float]]:
     """The detections, and the time that each stage took."""
-    answer = msgpack.unpackb(data, ext_hook=_array)
+    answer = unpack(data)
     answer["cutouts"] = [Cutout(**cutout) for cutout in answer["cutouts"]]
     answer["postures"] = [Posture(**posture) for posture in answer["postures"]]
     seconds = answer.pop("seconds")
     return Detections(**answer), seconds
+
+
+def pack(value: object) -> bytes:
+    return bytes(msgpack.packb(value, default=_plain))
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, ext_hook=_array)
 
 
 def _plain(value: Any) -> Any:

@@ -73,6 +73,9 @@ class Settings(BaseModel):
     monthly_min_crops: int = Field(2000, ge=16)
     monthly_soak_hours: float = Field(24, ge=0, le=1000)
     monthly_recipe: str = "compact"
+    monthly_min_close_ups: int = Field(100, ge=1)
+    monthly_face_recipe: str = "face"
+    monthly_muzzle_recipe: str = "muzzle"
     monthly_workers: int | None = Field(None, ge=1, le=256)
 
     @property

@@ -32,7 +32,11 @@ def stores_of(on_platform: bool) -> Stores:
 
 
 def monthly_rules(settings: Settings) -> Rules:
-    return Rules(settings.monthly_min_crops, timedelta(hours=settings.monthly_soak_hours))
+    return Rules(
+        settings.monthly_min_crops,
+        timedelta(hours=settings.monthly_soak_hours),
+        settings.monthly_min_close_ups,
+    )
 
 
 def prune_crops(farm: Farm, settings: Settings) -> bool:

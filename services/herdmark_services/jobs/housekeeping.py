@@ -95,7 +95,7 @@ class Housekeeper:
         while prune_crops(farm, self._settings) and not self._service.stopping.is_set():
             self._service.beat()
         galleries.publish(farm)
-        published = farm.shelf.current()
+        published = farm.shelves["coat"].current()
         GALLERY.labels(slug).set(published.number if published else 0)
 
 

@@ -11,6 +11,7 @@ from prometheus_client import Gauge
 
 from herdmark.herd import turns
 from herdmark.herd.farm import Farm, FarmGoneError
+from herdmark.modalities import MODALITIES
 from herdmark_services.common.service import log
 from herdmark_services.common.settings import Settings
 from herdmark_services.common.stores import monthly_rules
@@ -43,7 +44,8 @@ class Schedule:
 
     def _is_due(self, farm: Farm) -> bool:
         with suppress(FarmGoneError), farm.reading() as books:
-            FAILED.labels(farm.slug).set(any(turn.state == "failed" for turn in turns.turns(books)[-1:]))
+            last = [turn for modality in MODALITIES for turn in turns.turns(books, modality)[-1:]]
+            FAILED.labels(farm.slug).set(any(turn.state == "failed" for turn in last))
             return turns.is_due(books, monthly_rules(self._settings))
         return False
 

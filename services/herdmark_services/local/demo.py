@@ -62,7 +62,7 @@ def _share_done(farm: Farm) -> float:
 def _outcome(farm: Farm, edge: EdgeFile) -> Outcome:
     with farm.reading() as books:
         names = Counter(s.animal for stream in counted_streams(books) for s in sightings_in(books, stream))
-    events, version = len(announced(edge)), farm.shelf.current()
+    events, version = len(announced(edge)), farm.shelves["coat"].current()
     return Outcome(
         farm=farm.name,
         cows=len(HERDS[farm.name]),

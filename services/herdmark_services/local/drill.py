@@ -147,7 +147,7 @@ class _Drill:
             announcing = books.session.scalar(
                 select(func.count()).select_from(Event).filter_by(farm_id=self._farm.id)
             )
-        published = self._farm.shelf.current()
+        published = self._farm.shelves["coat"].current()
         return bool(
             version
             and published

@@ -1,4 +1,4 @@
-"""The door to the stages: it checks the token, and takes a picture through all three."""
+"""The door to the stages: it checks the token, and takes a frame through three or close-ups to theirs."""
 
 import asyncio
 import io
@@ -8,7 +8,6 @@ from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
-import msgpack
 from PIL import Image
 from ray.exceptions import RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
@@ -20,7 +19,15 @@ from herdmark.errors import HerdmarkError
 from herdmark.frames.picture import BadPictureError
 from herdmark.vision.detections import Detections
 from herdmark.vision.skeleton import joined
-from herdmark_services.common.perception import BAD_PICTURE, MODEL_FAILED, Job, Question, pack_answer
+from herdmark_services.common.perception import (
+    BAD_PICTURE,
+    MODEL_FAILED,
+    Job,
+    Question,
+    pack,
+    pack_answer,
+    unpack,
+)
 from herdmark_services.common.settings import load_settings
 from herdmark_services.serve.binding import listen_only_on_the_nodes_address
 
@@ -35,9 +42,14 @@ class Front:
     async def __call__(self, request: Request) -> Response:
         if not secrets.compare_digest(request.headers.get("authorization", "").encode(), self._authorization):
             return Response("the token is not HERDMARK_SERVE_TOKEN", HTTPStatus.UNAUTHORIZED)
-        question = Question.model_validate(msgpack.unpackb(await request.body()))
+        question = unpack(await request.body())
         try:
-            return Response(await self._perceive(question))
+            if request.url.path.endswith("/close-up"):
+                job = Job(*question)
+                return Response(
+                    pack(await self._stages["close_up"].options(multiplexed_model_id=job.model).remote(job))
+                )
+            return Response(await self._perceive(Question.model_validate(question)))
         except RayTaskError as error:
             return Response(f"{error.cause}", _status_of(error.cause))
         except (RayError, RayServeException) as error:

@@ -16,6 +16,8 @@ def teacher() -> Model:
 
 
 def from_weights(weights: bytes) -> Model:
-    method = {"coat": "embed", "posture": "read"}.get(Card.of(weights).family, "find_in_each")
+    method = {"coat": "embed", "posture": "read", "face": "embed_pictures", "muzzle": "embed_pictures"}.get(
+        Card.of(weights).family, "find_in_each"
+    )
     model: Model = getattr(network_of(weights), method)
     return model

@@ -9,8 +9,9 @@ from ray import serve
 
 from herdmark.frames.picture import decode_jpeg
 from herdmark.stores.bucket import BucketObjects
+from herdmark.weights import default_weights
 from herdmark_services.common.messages import MAX_SIDE
-from herdmark_services.common.perception import TEACHER, Job
+from herdmark_services.common.perception import FINDER, TEACHER, Job
 from herdmark_services.common.settings import load_settings
 from herdmark_services.common.stores import bucket_of
 from herdmark_services.serve.binding import listen_only_on_the_nodes_address
@@ -30,7 +31,7 @@ class Stage:
         self._prefixes: dict[str, str] = {}
 
     async def __call__(self, job: Job) -> Any:
-        """A job's input is a JPEG, or else one picture's animals, each of which gets an output."""
+        """A job's input is a JPEG, or else a list of animals or close-ups, each of which gets an output."""
         if isinstance(job.input, list):
             return await self._batched(job)
         picture = await asyncio.to_thread(
@@ -53,6 +54,8 @@ class Stage:
     def _load(self, model_id: str) -> Callable[[Any], Any]:
         if model_id == TEACHER:
             return self._networks.teacher()
+        if model_id == FINDER:
+            return self._networks.from_weights(default_weights("finder"))
         return self._networks.from_weights(
             BucketObjects(self._bucket, self._prefixes[model_id]).get(model_id)
         )

@@ -12,7 +12,6 @@ import torch
 from pydantic import BaseModel
 from sklearn.metrics import average_precision_score
 
-import herdmark
 from herdmark.adapt.domain import Domain
 from herdmark.coat.network import FlatNetwork
 from herdmark.evaluation.herds import Showing
@@ -25,6 +24,7 @@ from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.pictures import embedded
 from herdmark.training.adaptation.recipe import AdaptRecipe
 from herdmark.training.coat_gate import on_tracks
+from herdmark.training.edition import edition
 from herdmark.training.gate import Verdict
 from herdmark.training.loop import OnStep, Training
 from herdmark.weights.networks import pack
@@ -83,9 +83,7 @@ class Bench:
     ) -> None:
         self.data, self.places = data, SETS[data]
         self._recipe, self._from_default, self._real, self._show = recipe, from_default, real, show
-        self._pictures_folder = (
-            folder / _edition(real) / data / f"{recipe.network}-{recipe.pictures_per_farm}"
-        )
+        self._pictures_folder = folder / edition(real) / data / f"{recipe.network}-{recipe.pictures_per_farm}"
         digest = hashlib.sha256(f"{recipe.model_dump_json()}{from_default}".encode()).hexdigest()
         self._folder = self._pictures_folder / digest[:12]
 
@@ -185,15 +183,6 @@ class Bench:
         if (pairs := Pairs.in_domain(held)).is_enough:
             score.tracks = pairs.showing(embedded(network, held.pictures, held.upright), calibration)
         return score
-
-
-def _edition(real: Path) -> str:
-    """Figures from other code, weights or data must never pass for these."""
-    digest = hashlib.sha256(bytes(real.resolve()))
-    for path in sorted(Path(herdmark.__file__).parent.rglob("*")):
-        if path.suffix in (".py", ".safetensors"):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
 
 
 def scored(network: FlatNetwork, pictures: Pictures) -> Score:

@@ -1,20 +1,18 @@
 """The job that keeps every farm's coat model current. Each step is recorded, so a killed job carries on."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 
 from sqlalchemy import select
 
 from herdmark.adapt.domain import Domain
-from herdmark.errors import HerdmarkError, UnavailableError
+from herdmark.errors import UnavailableError
 from herdmark.herd import adaptations, registry, turns
 from herdmark.herd.farm import Farm, FarmGoneError
-from herdmark.report.monthly import monthly_page
 from herdmark.stores.forms import Stores
 from herdmark.stores.objects import MissingObjectError
-from herdmark.stores.tables import Adaptation, FarmRow, Turn, now
+from herdmark.stores.tables import Adaptation, FarmRow, Turn
 from herdmark.training.adaptation import inputs, rollout, run
 from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.recipe import AdaptRecipe
@@ -23,17 +21,15 @@ from herdmark.training.cards import SIMULATOR
 from herdmark.training.coat_course import CoatCourse
 from herdmark.training.course import untracked
 from herdmark.training.run import judge
-
-MOST_BROKEN_OFF = 5
+from herdmark.training.taking_turns import TakingTurns, in_words
 
 
 @dataclass
-class Monthly:
+class Monthly(TakingTurns):
     stores: Stores
     recipe: AdaptRecipe
     rules: turns.Rules
     trainer: run.Trainer
-    _turns: dict[Farm, Turn] = field(default_factory=dict)  # each farm's newest
 
     def run(self) -> dict[Farm, Turn]:
         with adaptations.alone(self.stores):
@@ -74,9 +70,7 @@ class Monthly:
         if last:
             self._turns[farm] = last
         if last and last.state in turns.OPEN:
-            if last.broken_off >= MOST_BROKEN_OFF:
-                cause = last.note or "the job was killed, perhaps for want of memory"
-                raise HerdmarkError(f"it was broken off {last.broken_off} times: {cause}")
+            self._require_hope(last)
             if last.model in withdrawn or (
                 last.shared_run and not adaptations.find(self.stores, last.shared_run)
             ):
@@ -115,7 +109,7 @@ class Monthly:
         except Exception as error:
             for farm in farms:
                 with suppress(FarmGoneError):
-                    self._record(farm, note=_in_words(error))
+                    self._record(farm, note=in_words(error))
             return
         for farm in farms:
             with self._failing_alone(farm):
@@ -182,49 +176,3 @@ class Monthly:
 
     def _lacks_model(self, farm: Farm) -> bool:
         return farm in self._turns and self._turns[farm].state == "begun" and not self._turns[farm].model
-
-    def _note(self, farm: Farm, state: turns.State, note: str) -> None:
-        with farm.reading() as books:
-            page = monthly_page(books, self._turns[farm], state, note)
-        report = farm.objects.put("reports", page.encode())
-        self._record(farm, state=state, note=note, report=report, snapshot=None, changed_at=now())
-
-    def _record(self, farm: Farm, **values: object) -> None:
-        with farm.writing() as books:
-            turn = self._turns[farm] = books.session.get_one(Turn, self._turns[farm].id)
-            for name, value in values.items():
-                setattr(turn, name, value)
-
-    @contextmanager
-    def _counted(self, *farms: Farm) -> Iterator[None]:
-        """A step that kills the job every time must not hold up the other farms for ever."""
-
-        def count(more: int) -> None:
-            for farm in farms:
-                with suppress(FarmGoneError):
-                    self._record(farm, broken_off=self._turns[farm].broken_off + more)
-
-        count(1)
-        yield
-        count(-1)
-
-    @contextmanager
-    def _failing_alone(self, farm: Farm) -> Iterator[None]:
-        """Whatever is wrong with this farm, the others go on. A server that is away stops the job."""
-        try:
-            yield
-        except UnavailableError:
-            raise
-        except Exception as error:
-            with suppress(FarmGoneError):
-                self._fail(farm, _in_words(error))
-
-    def _fail(self, farm: Farm, note: str) -> None:
-        if farm not in self._turns or self._turns[farm].state not in turns.OPEN:
-            with farm.writing() as books:
-                self._turns[farm] = books.add(Turn(farm_id=farm.id, month=turns.this_month(), state="failed"))
-        self._note(farm, "failed", note)
-
-
-def _in_words(error: Exception) -> str:
-    return str(error) if isinstance(error, HerdmarkError) else f"{type(error).__name__}: {error}"[:300]

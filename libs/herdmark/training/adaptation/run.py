@@ -187,7 +187,7 @@ def _learned_before(farm: Farm) -> set[str]:
     with farm.reading() as books:
         earlier, stored = (
             {mark for m in registry.models(books) for mark in m.trained_on},
-            confirmed_references(books),
+            confirmed_references(books, "coat"),
         )
     return earlier and earlier & {mark_of(seen.cutout.picture.tobytes()) for seen in fetched(farm, stored)}
 

@@ -1,0 +1,67 @@
+"""The face or muzzle in a photograph, be it cropped already or as a phone took it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from herdmark.arrays import Array, Picture
+from herdmark.closeup.quality import fault_of
+from herdmark.frames.picture import read_picture
+from herdmark.modalities import CLOSE_UPS, CloseUp
+from herdmark.pipeline.subject import Subject
+from herdmark.vision.cutout import Cutout, shrunk
+from herdmark.vision.detections import areas
+from herdmark.vision.view import View
+
+CROP_SIDE = 256  # A picture of no more area is a crop already.
+FILLS = 0.45  # So is one of which the face or muzzle is this share.
+LOOKS, LOOK_SIDE = 3, 448
+RIVAL = 0.7  # With a second this large, there is no telling which is meant.
+
+
+@dataclass(frozen=True)
+class CloseUps:
+    """The two networks may be here or served from elsewhere."""
+
+    modality: CloseUp
+    model: str
+    embed: Callable[[list[Picture]], Array]
+    find: Callable[[Picture], list[Array]]  # the boxes of each kind
+
+    def subject(self, path: Path) -> Subject | None:
+        if (crop := self._crop(path)) is None:
+            return None
+        cutout = Cutout.whole(crop)
+        return Subject(cutout, View(), self.embed([cutout.picture])[0], fault_of(crop, self.modality))
+
+    def cut_out(self, path: Path) -> tuple[Cutout, View] | None:
+        crop = self._crop(path)
+        return None if crop is None else (Cutout.whole(crop), View())
+
+    def _crop(self, path: Path) -> Picture | None:
+        """It closes in, by way of the face if a muzzle is too small to see. Failing that, it takes all."""
+        view = picture = read_picture(path)
+        for look in range(LOOKS if picture.shape[0] * picture.shape[1] > CROP_SIDE**2 else 0):
+            found = dict(zip(CLOSE_UPS, self.find(shrunk(view, LOOK_SIDE)), strict=True))
+            is_it = bool(len(found[self.modality]))
+            if not len(boxes := found[self.modality if is_it else "face"]):
+                break
+            largest, *others = sorted(areas(boxes), reverse=True)
+            if not look and is_it and largest > FILLS:
+                break
+            if not look and others and others[0] > RIVAL * largest:
+                return None
+            box = boxes[areas(boxes).argmax()]
+            if is_it and look:
+                return _part(view, box, 0)
+            view = _part(view, box, 0.5)
+        return picture
+
+
+def _part(picture: Picture, box: Array, margin: float) -> Picture:
+    edges = box * np.tile(picture.shape[1::-1], 2)
+    edges += margin * np.sqrt(np.prod(edges[2:] - edges[:2])) * np.array([-1, -1, 1, 1])
+    left, top, right, bottom = edges.clip(0).astype(int)
+    return picture[top : bottom + 1, left : right + 1]

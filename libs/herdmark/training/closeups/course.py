@@ -1,0 +1,44 @@
+"""Face and muzzle models: trained on known animals, and measured on others."""
+
+import hashlib
+
+import numpy as np
+
+from herdmark.closeup.network import CloseUpNetwork
+from herdmark.coat.batches import Portrait
+from herdmark.gallery.calibration import Calibration
+from herdmark.training.closeups.examples import SIMULATED
+from herdmark.training.closeups.lessons import close_up_lesson
+from herdmark.training.herd_course import HerdCourse, trials
+from herdmark.training.lesson import Lesson
+from herdmark.vision.cutout import Cutout
+from herdmark.vision.view import View
+from herdmark.weights import calibration_of, default_weights
+
+HERD, PICTURES = 60, 6
+REALITY = 0.0  # by which two real animals score nearer than two simulated ones
+
+
+class CloseUpCourse(HerdCourse):
+    def spared(self, animals: list[str], wanted: int) -> list[str]:
+        """The same ones as the herd grows, so that last month's model has not learned them either."""
+        return sorted(animals, key=lambda a: hashlib.sha256(f"{self.recipe.seed} {a}".encode()).digest())[
+            :wanted
+        ]
+
+    def lesson(self, examples: list[Portrait]) -> Lesson:
+        return close_up_lesson(self.recipe, examples)
+
+    def calibrate(self, lesson: Lesson, examples: list[Portrait]) -> Calibration:
+        is_tuned = self.recipe.network == "compact"
+        start = calibration_of(default_weights(self.modality)) if is_tuned else None
+        return trials(lesson.network, examples, start).calibrated(start)
+
+
+def calibrated_on_simulator(network: CloseUpNetwork, seed: int) -> Calibration:
+    rng, portraits = np.random.default_rng([seed, 0, 1]), []
+    for number in range(HERD):
+        cow = SIMULATED[network.modality].random(rng)
+        portraits += [Portrait(str(number), Cutout.whole(cow.close_up(rng)), View()) for _ in range(PICTURES)]
+    fitted = trials(network, portraits, None).calibrated(None)
+    return fitted.model_copy(update={"offset": round(fitted.offset - REALITY * fitted.slope, 2)})
