@@ -8,6 +8,7 @@ import torch
 from herdmark.coat.loss import pair_loss
 from herdmark.coat.network import CoatNetwork
 from herdmark.gallery.similarity import cosine
+from herdmark.modalities import MODALITIES
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot, portrait, torso_box
 from herdmark.training.loop import Training
@@ -44,7 +45,7 @@ def test_shipped_weights_stay_under_25_mb():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_lesson_learns(family):
     torch.manual_seed(0)
-    examples = 1 if family == "coat" else 8
+    examples = 1 if family in MODALITIES else 8
     recipe = Recipe(family=family, examples=examples, batch=examples, steps=30, learning_rate=0.002, crop=64)
     losses = list(Training(LESSONS[family](recipe)).steps())
     assert np.mean(losses[-5:]) < 0.85 * losses[0]

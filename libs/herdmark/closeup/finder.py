@@ -1,9 +1,10 @@
 """Where in a picture the faces and muzzles are: a small head on a frozen vision transformer."""
 
+import cv2
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor, nn
-from torchvision.ops import box_iou
 
 from herdmark.arrays import Array, Picture
 from herdmark.closeup.frozen import patches
@@ -13,7 +14,8 @@ from herdmark.vision.cutout import resized
 from herdmark.vision.hub import SMALL_VIT
 
 SIDE, PATCH = 224, 14
-SURE = 0.6
+FINER = 8  # than the patches, in placing an edge
+WEAKER = 0.5  # What is less sure than this, against the surest, is taken for clutter.
 
 
 class FinderNetwork(nn.Module):
@@ -25,8 +27,7 @@ class FinderNetwork(nn.Module):
             nn.Dropout2d(0.3),  # It must not lean on the few features that only simulated cows have.
             nn.Conv2d(384, 48, 1),
             nn.ReLU(),
-            *(layer for n in (1, 2, 4) for layer in (nn.Conv2d(48, 48, 3, padding=n, dilation=n), nn.ReLU())),
-            nn.Conv2d(48, 5 * len(CLOSE_UPS), 1),
+            nn.Conv2d(48, len(CLOSE_UPS), 3, padding=1, padding_mode="replicate"),
         )
 
     def seen(self, picture: Picture) -> Tensor:
@@ -35,31 +36,23 @@ class FinderNetwork(nn.Module):
         width, height = (PATCH * round(SIDE / PATCH * factor) for factor in (stretch, 1 / stretch))
         return patches(SMALL_VIT, as_batch([resized(picture, width, height)], self))
 
-    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """For each kind and patch: the logit of being in one, and its box as fractions of the picture."""
-        output = self.head(tokens).flatten(2).unflatten(1, (len(CLOSE_UPS), 5)).mT
-        reach = output[..., 1:].clamp(max=4).exp() * 2 / tokens.new_tensor(tokens.shape[:1:-1]).repeat(2)
-        return output[..., 0], middles(tokens).repeat(1, 2) + reach * reach.new_tensor([-1, -1, 1, 1])
+    def forward(self, tokens: Tensor) -> Tensor:
+        """For each kind and patch, the logit of being in one."""
+        logits: Tensor = self.head(tokens)
+        return logits
 
     @torch.inference_mode()
     def find_in_each(self, pictures: list[Picture]) -> list[list[Array]]:
-        """For each picture and kind, the boxes."""
-        outputs = (self(self.seen(picture)) for picture in pictures)
-        return [list(map(_agreed, logits[0].sigmoid().cpu(), boxes[0].cpu())) for logits, boxes in outputs]
+        """For each picture and kind, the boxes as fractions of the picture."""
+        return [list(map(_boxes, self(self.seen(picture))[0].cpu().numpy())) for picture in pictures]
 
 
-def middles(tokens: Tensor) -> Tensor:
-    """Of the patches, as x and y."""
-    down, across = ((torch.arange(n, device=tokens.device) + 0.5) / n for n in tokens.shape[2:])
-    return torch.cartesian_prod(down, across).flip(1)
-
-
-def _agreed(chances: Tensor, boxes: Tensor) -> Array:
-    """Each is the mean of the patches' boxes that overlap the surest one."""
-    found, overlaps = [], box_iou(boxes, boxes)
-    while chances.max() >= SURE:
-        overlap = overlaps[chances.argmax()]
-        weights = chances**2 * (overlap > 0.3)
-        found.append((weights @ boxes / weights.sum()).clamp(0, 1).tolist())
-        chances = chances * (overlap < 0.05)
-    return np.array(found).reshape(-1, 4)
+def _boxes(logits: Array) -> Array:
+    """Each has the middle and the spread of a region, so that a stray patch hardly moves it."""
+    chances = cv2.resize(1 / (1 + np.exp(-logits)), None, fx=FINER, fy=FINER)
+    regions, count = ndimage.label(chances > 0.5)
+    found = [np.argwhere(regions == number + 1)[:, ::-1] + 0.5 for number in range(count)]
+    peaks = [logits[tuple((region // FINER).astype(int).T[::-1])].max() for region in found]
+    sure = [region for region, peak in zip(found, peaks, strict=True) if peak >= WEAKER * max(peaks)]
+    boxes = [region.mean(0) + np.sqrt(3) * region.std(0) * [[-1], [1]] for region in sure]
+    return (np.reshape(boxes, (-1, 2, 2)) / chances.shape[::-1]).reshape(-1, 4).clip(0, 1)  # type: ignore[no-any-return]

@@ -76,7 +76,7 @@ class Summary(nn.Linear):
         super().__init__(cells, features + 1)
 
     def read(self, cells: Tensor, spatial: Tensor) -> Reading:
-        output = self(cells.flatten(1)).float()
+        output = self(cells.flatten(1)).to(self.weight.dtype)
         vectors = functional.normalize(output[:, 1:]) * (self.out_features - 1) ** 0.5
         return Reading(vectors, spatial, COMMON * output[:, 0].sigmoid())
 

@@ -1,6 +1,7 @@
 """The face or muzzle in a photograph, be it cropped already or as a phone took it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,10 @@ LOOKS, LOOK_SIDE = 3, 448
 RIVAL = 0.7  # With a second this large, there is no telling which is meant.
 
 
+class CrowdedError(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class CloseUps:
     """The two networks may be here or served from elsewhere."""
@@ -31,33 +36,45 @@ class CloseUps:
     find: Callable[[Picture], list[Array]]  # the boxes of each kind
 
     def subject(self, path: Path) -> Subject | None:
-        if (crop := self._crop(path)) is None:
+        try:
+            crop = self._crop(picture := read_picture(path))
+        except CrowdedError:
             return None
-        cutout = Cutout.whole(crop)
-        return Subject(cutout, View(), self.embed([cutout.picture])[0], fault_of(crop, self.modality))
+        cutout = Cutout.whole(shown := picture if crop is None else crop)
+        # Two pictures of one barn are alike, whoever is in them.
+        missing = f"no {self.modality} is found in it; go nearer, or crop it" if crop is None else None
+        return Subject(
+            cutout, View(), self.embed([cutout.picture])[0], fault_of(shown, self.modality) or missing
+        )
 
     def cut_out(self, path: Path) -> tuple[Cutout, View] | None:
-        crop = self._crop(path)
-        return None if crop is None else (Cutout.whole(crop), View())
+        with suppress(CrowdedError):
+            if (crop := self._crop(read_picture(path))) is not None:
+                return Cutout.whole(crop), View()
+        return None
 
-    def _crop(self, path: Path) -> Picture | None:
-        """It closes in, by way of the face if a muzzle is too small to see. Failing that, it takes all."""
-        view = picture = read_picture(path)
-        for look in range(LOOKS if picture.shape[0] * picture.shape[1] > CROP_SIDE**2 else 0):
+    def _crop(self, picture: Picture) -> Picture | None:
+        """It closes in, by way of the face if a muzzle is too small to see."""
+        if picture.shape[0] * picture.shape[1] <= CROP_SIDE**2:
+            return picture
+        view, best = picture, None
+        for look in range(LOOKS):
             found = dict(zip(CLOSE_UPS, self.find(shrunk(view, LOOK_SIDE)), strict=True))
-            is_it = bool(len(found[self.modality]))
-            if not len(boxes := found[self.modality if is_it else "face"]):
+            kind = self.modality if len(found[self.modality]) else "face"
+            if not len(boxes := found[kind]):
                 break
             largest, *others = sorted(areas(boxes), reverse=True)
-            if not look and is_it and largest > FILLS:
-                break
+            if not look and kind == self.modality and largest > FILLS:
+                return picture
             if not look and others and others[0] > RIVAL * largest:
-                return None
+                raise CrowdedError
             box = boxes[areas(boxes).argmax()]
-            if is_it and look:
-                return _part(view, box, 0)
+            if kind == self.modality:
+                best = _part(view, box, 0)
+                if look:
+                    break
             view = _part(view, box, 0.5)
-        return picture
+        return best
 
 
 def _part(picture: Picture, box: Array, margin: float) -> Picture:

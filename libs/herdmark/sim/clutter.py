@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from herdmark.arrays import Array
+from herdmark.arrays import Array, Picture
 from herdmark.sim.noise import flat_noise
 
 
@@ -19,3 +19,29 @@ def clutter(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
         start, end = (rng.uniform(-0.5, 1.5, (2, 2)) * shape[::-1]).astype(int).tolist()
         cv2.line(scene, start, end, [rng.uniform(0.1, 0.9)] * 3, 1 + int(size * rng.uniform(0.01, 0.06)))
     return scene
+
+
+def jumble(rng: np.random.Generator, shape: tuple[int, int]) -> Picture:
+    """Things that are no part of a cow: walls, grids, blobs and lettering."""
+    size, colourful = max(shape), rng.random() ** 2 * 90
+
+    def colour() -> list[float]:
+        return list(rng.uniform(0, 255) + rng.normal(0, colourful, 3))
+
+    def places(count: int, spread: float) -> Array:
+        return (rng.uniform(0, shape[::-1]) + rng.normal(0, spread * size, (count, 2))).astype(np.int32)
+
+    scene: Array = np.full((*shape, 3), rng.integers(256), np.uint8)
+    for spread in np.sort(rng.random(rng.integers(12) ** 2) ** 3)[::-1] * 0.5 + 0.02:
+        cv2.fillConvexPoly(scene, cv2.convexHull(places(rng.integers(3, 14), spread)), colour())
+    for _ in range(rng.integers(4)):
+        rail, gap, paint = places(2, 0.4), rng.normal(0, 0.04 * size, 2), colour()
+        rails = [(rail + n * gap).astype(np.int32) for n in range(rng.integers(1, 12))]
+        cv2.polylines(scene, rails, False, paint, int(rng.integers(1, 5)))
+    for _ in range(rng.integers(3)):
+        letters = bytes(rng.integers(45, 91, 16).tolist()).decode()
+        cv2.putText(scene, letters, places(1, 0)[0].tolist(), 0, rng.uniform(0.3, 1), colour(), 2)
+    scene = cv2.GaussianBlur(scene.astype(np.float32), (0, 0), np.exp(rng.uniform(-1, 1.2)))
+    for grain in (rng.uniform(1, 4), rng.uniform(5, size)):
+        scene += rng.random() ** 3 * 50 * flat_noise(rng, shape, grain)[..., None]
+    return np.asarray(scene.clip(0, 255), np.uint8)

@@ -14,10 +14,15 @@ from herdmark.sim.noise import flat_noise
 
 
 def phone_picture(
-    face: Face, muzzle: Muzzle, head: float, shape: tuple[int, int], rng: np.random.Generator
+    face: Face,
+    muzzle: Muzzle,
+    head: float,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    freedom: float = 0.6,
 ) -> tuple[Picture, Array]:
     """`head` is her head's length in pixels. Returns the boxes of face and muzzle too, as fractions."""
-    light, turn = replace(Light.random(rng), infrared=False), Turn.random(rng, 0.6)
+    light, turn = replace(Light.random(rng), infrared=False), Turn.random(rng, freedom)
     size, extent = np.array(shape[::-1]), face.extent(turn)
     nose = np.array([-0.16, 0.76, 0.16, 1.02]) * (1, np.cos(turn.pitch), 1, np.cos(turn.pitch))
     nose[::2] -= 0.04 * np.sin(turn.yaw)
