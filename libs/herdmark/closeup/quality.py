@@ -9,8 +9,8 @@ from herdmark.vision.cutout import shrunk
 
 SMALLEST: dict[CloseUp, int] = {"face": 48, "muzzle": 160}  # pixels, on its short side
 JUDGED_AT: dict[CloseUp, int] = {"face": 96, "muzzle": 256}  # on its long side
-SOFTEST: dict[CloseUp, float] = {"face": 0.2, "muzzle": 0.3}
-DARKEST = 32  # of 255, in its brightest hundredth. A black face in good light has more.
+SOFTEST = 0.35  # Real faces and muzzles in focus have from 0.43.
+DARKEST = 48  # of 255, in its brightest hundredth. A black face in good light has more.
 
 
 def fault_of(picture: Picture, modality: CloseUp) -> str | None:
@@ -21,7 +21,7 @@ def fault_of(picture: Picture, modality: CloseUp) -> str | None:
     grey = cv2.cvtColor(shrunk(picture, JUDGED_AT[modality]), cv2.COLOR_RGB2GRAY).astype(np.float32)
     if np.quantile(grey, 0.99) < DARKEST:
         return "the picture is too dark; take it in more light"
-    if sharpness(grey) < SOFTEST[modality]:
+    if sharpness(grey) < SOFTEST:
         return "the picture is blurred; hold still, and let the camera focus"
     return None
 
