@@ -35,6 +35,7 @@ class CloseUpNetwork(nn.Module, ABC):
     features: int
     channels: int  # of its spatial features
     stride: int
+    framings: Array = np.zeros((1, 4))  # the share cut off each edge, in each of the looks that are averaged
 
     def __init__(self, modality: CloseUp, input_size: tuple[int, int]) -> None:
         super().__init__()
@@ -63,7 +64,9 @@ class CloseUpNetwork(nn.Module, ABC):
         """n × 1 × (features + 1): the unit vector and the commonness."""
         embeddings = np.zeros((len(pictures), 1, self.features + 1), np.float32)
         for first in range(0, len(pictures), AT_ONCE):
-            vectors, _, commonness = self(*self.look_at(pictures[first : first + AT_ONCE]))
+            some = pictures[first : first + AT_ONCE]
+            readings = [self(*self.look_at([_trimmed(p, *edges) for p in some])) for edges in self.framings]
+            vectors, _, commonness = (torch.stack(parts).mean(0) for parts in zip(*readings, strict=True))
             rows = torch.column_stack([functional.normalize(vectors), commonness])
             embeddings[first : first + AT_ONCE, 0] = rows.cpu().numpy()
         return embeddings
@@ -85,6 +88,7 @@ class CompactNetwork(CloseUpNetwork):
     """ResNet-18's first two stages, frozen, and two small residual blocks."""
 
     features, channels, stride = 128, 96, 16
+    framings = np.vstack([np.zeros(4), np.diag([0.12, 0.07, 0.12, 0.07])])
 
     def __init__(self, modality: CloseUp) -> None:
         super().__init__(modality, SIZES[modality])
@@ -100,6 +104,13 @@ class CompactNetwork(CloseUpNetwork):
     def forward(self, early: Tensor) -> Reading:
         spatial = self.blocks(early)
         return self.summary.read(self.cells(spatial), spatial)
+
+
+def _trimmed(picture: Picture, left: float, top: float, right: float, bottom: float) -> Picture:
+    height, width = picture.shape[:2]
+    return picture[
+        int(top * height) : height - int(bottom * height), int(left * width) : width - int(right * width)
+    ]
 
 
 def residual(channels: int, width: int, stride: int) -> nn.Module:

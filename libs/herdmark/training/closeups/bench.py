@@ -119,21 +119,26 @@ class Bench:
 
     def _scores(self, lesson: CloseUpLesson, tested_on: str, adapts: bool) -> list[dict[str, float]]:
         herd, network, scores = self._tested(tested_on), lesson.network, []
-        if (key := (tested_on, lesson.recipe.network)) not in self._seen:
-            parts = (network.look_at(herd.pictures[n : n + 32]) for n in range(0, len(herd.pictures), 32))
-            self._seen[key] = list(map(torch.cat, zip(*parts, strict=True)))
-        with torch.no_grad():
-            vectors = network(*self._seen[key]).vectors
+        if lesson.recipe.network == "compact" and not adapts:
+            seen, vectors = [], torch.tensor(network.embed_pictures(herd.pictures)[:, 0, :-1])
+        else:
+            with torch.no_grad():
+                vectors = network(*(seen := self._seen_by(lesson, tested_on))).vectors
         for ways, shots in product(WAYS, SHOTS):
             episodes = herd.episodes(ways, shots, self._episodes)
-            if right := [
-                _share_right(lesson if adapts else None, self._seen[key], vectors, e) for e in episodes
-            ]:
+            if right := [_share_right(lesson if adapts else None, seen, vectors, e) for e in episodes]:
                 mean, ci95 = 100 * np.mean(right), 196 * np.std(right) / np.sqrt(len(right))
                 scores.append(
                     {"ways": ways, "shots": shots, "accuracy": round(mean, 2), "ci95": round(ci95, 2)}
                 )
         return scores
+
+    def _seen_by(self, lesson: CloseUpLesson, tested_on: str) -> list[Tensor]:
+        if (key := (tested_on, lesson.recipe.network)) not in self._seen:
+            pictures = self._tested(tested_on).pictures
+            parts = (lesson.network.look_at(pictures[n : n + 32]) for n in range(0, len(pictures), 32))
+            self._seen[key] = list(map(torch.cat, zip(*parts, strict=True)))
+        return self._seen[key]
 
 
 def _share_right(

@@ -16,7 +16,7 @@ from herdmark.vision.view import View
 from herdmark.weights import calibration_of, default_weights
 
 HERD, PICTURES = 60, 6
-REALITY = 0.1  # by which two real animals score nearer than two simulated ones
+REALITY = 0.11  # by which two real animals score nearer than two simulated ones
 
 
 class CloseUpCourse(HerdCourse):
