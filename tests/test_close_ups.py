@@ -55,16 +55,16 @@ def test_the_commands_keep_one_record_of_her_whatever_she_is_known_by(herdmark, 
 @pytest.mark.parametrize("modality", CLOSE_UPS)
 def test_a_newcomer_changes_neither_the_model_nor_the_others_names(farm, tmp_path, modality):
     enrolled(farm, modality, write_close_ups(tmp_path / "herd", modality, "abcdef", range(4)))
-    asked = write_close_ups(tmp_path / "asked", modality, "abcdefgh", (8, 9))
+    asked = write_close_ups(tmp_path / "asked", modality, "abcdefij", (8, 9))
     model, before = reader_of(farm, modality).model, names_given(farm, modality, asked)
     assert all(name in (truth, None) for truth, name in before)
     assert sum(name == truth for truth, name in before) >= 7
 
-    enrolment = enrolled(farm, modality, write_close_ups(tmp_path / "new", modality, "g", range(4)))
+    enrolment = enrolled(farm, modality, write_close_ups(tmp_path / "new", modality, "i", range(4)))
     after = names_given(farm, modality, asked)
     assert (enrolment.version, enrolment.doubles, farm.shelves[modality].current().number) == (2, {}, 2)
     assert (reader_of(farm, modality).model, after[:12]) == (model, before[:12])
-    assert ("g", "g") in after
+    assert ("i", "i") in after
 
 
 @pytest.mark.parametrize("modality", CLOSE_UPS)
@@ -108,8 +108,13 @@ def test_a_poor_picture_is_refused_with_the_reason_and_never_named(farm, tmp_pat
 @pytest.mark.parametrize("modality", CLOSE_UPS)
 def test_she_is_found_in_a_wider_picture(farm, tmp_path, modality):
     enrolled(farm, modality, write_close_ups(tmp_path / "herd", modality, "abcd", range(4)))
-    rng, head = np.random.default_rng(0), {"face": 400, "muzzle": 800}[modality]
-    wide = (phone_picture(cow("face", n), cow("muzzle", n), head, (900, 1200), rng)[0] for n in "abc")
+    rng = np.random.default_rng(0)
+    wide = [phone_picture(cow("face", n), cow("muzzle", n), 800, (900, 1200), rng)[0] for n in "abc"]
+    if modality == "face":  # Those heads have other noses than the faces that were enrolled.
+        wide = [jumble(rng, (900, 1200)) for _ in "abc"]
+        for name, picture in zip("abc", wide, strict=True):
+            face = cow("face", name).close_up(rng, 400)
+            picture[300:700, 700 : 700 + face.shape[1]] = face
     paths = [saved(picture, tmp_path / f"{number}.jpg") for number, picture in enumerate(wide)]
     matches = matched(farm, modality, paths)
     assert [match.candidates[0].animal for match in matches] == list("abc")

@@ -8,12 +8,11 @@ from herdmark.closeup.network import CloseUpNetwork
 from herdmark.coat.batches import Portrait
 from herdmark.gallery.calibration import Calibration
 from herdmark.training.closeups.examples import SIMULATED
-from herdmark.training.closeups.lessons import close_up_lesson
+from herdmark.training.closeups.lessons import CloseUpLesson, close_up_lesson
 from herdmark.training.herd_course import HerdCourse, trials
 from herdmark.training.lesson import Lesson
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.view import View
-from herdmark.weights import calibration_of, default_weights
 
 HERD, PICTURES = 60, 6
 REALITY = 0.11  # by which two real animals score nearer than two simulated ones
@@ -30,9 +29,11 @@ class CloseUpCourse(HerdCourse):
         return close_up_lesson(self.recipe, examples)
 
     def calibrate(self, lesson: Lesson, examples: list[Portrait]) -> Calibration:
-        is_tuned = self.recipe.network == "compact"
-        start = calibration_of(default_weights(self.modality)) if is_tuned else None
-        return trials(lesson.network, examples, start).calibrated(start)
+        """A few animals may hold no two who look alike, so those it was trained on are in the gallery too."""
+        assert isinstance(lesson, CloseUpLesson)
+        asked = {portrait.animal for portrait in examples}
+        others = [portrait for portrait in lesson.pool.one_of_each if portrait.animal not in asked][:HERD]
+        return trials(lesson.network, examples + others, None).calibrated(None)
 
 
 def calibrated_on_simulator(network: CloseUpNetwork, seed: int) -> Calibration:

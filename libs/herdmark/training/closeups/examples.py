@@ -34,6 +34,7 @@ class Pool:
         in_pairs = (recipe.network, recipe.method) == ("compact", "metric")
         views = 4 if in_pairs else recipe.shots + recipe.queries
         self.real = _real_animals(portraits, side)
+        self.one_of_each = list({portrait.animal: portrait for portrait in portraits}.values())
         self._simulated = _simulated_animals(network.modality, recipe.seed + bool(portraits), views, side)
         pixels = math.prod(network.input_size) * VARIANTS * max(map(len, self.real), default=views)
         self._kept = lru_cache(KEPT_PIXELS // pixels)(self._all_seen)
