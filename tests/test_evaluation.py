@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -30,6 +31,18 @@ def index(folder, rows, encoding="utf-8", **dialect):
     with (folder / "index.csv").open("w", newline="", encoding=encoding) as file:
         csv.writer(file, **dialect).writerows(rows)
     return folder
+
+
+def test_across_lights_only_one_lights_references_count():
+    references = embedded(("a", coat("a")), ("b", coat("b")), ("a", coat("night")), ("c", coat("c")))
+    queries = embedded(("a", coat("night", b=0.3)), ("b", coat("b")), ("c", coat("c")))
+    result = evaluate(
+        replace(references, lights=np.array(["day", "day", "night", "night"])),
+        replace(queries, lights=np.array(["night"] * 3)),
+        Calibration(slope=25, offset=-10, too_plain=0.1),
+    )
+    shown = {name: (group.queries, group.rank1.value) for name, group in result.by_light.items()}
+    assert (result.rank[1].value, shown) == (1, {"day to night": (2, 0.5), "night to night": (2, 1)})
 
 
 def test_a_worked_example():

@@ -17,6 +17,7 @@ class Item:
     path: Path
     animal: str
     is_reference: bool
+    light: str = ""
 
 
 def read_dataset(path: Path, split: str | None = None, role_column: str | None = None) -> list[Item]:
@@ -79,9 +80,8 @@ def _items(index: Path, rows: list[tuple[int, dict[str, str]]], split: str, role
                 f"{index}, line {line}: {role} must be reference, query or empty, not {part!r}"
             )
         if part and (split == "all" or row.get("split", split).lower() == split):
-            items.append(
-                Item(index.parent / row["file"].replace("\\", "/"), row["animal"], part == "reference")
-            )
+            path = index.parent / row["file"].replace("\\", "/")
+            items.append(Item(path, row["animal"], part == "reference", row.get("light", "").lower()))
     if not items:
         splits = sorted({row.get("split", "") for _, row in rows} - {""})
         raise HerdmarkError(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -77,7 +78,7 @@ class Embedded:
     embeddings: Array
     views: list[View]
     pictures: list[bytes] = field(default_factory=list)  # JPEG, for people to look at
-    infrared: Array | None = None
+    lights: Array | None = None
     faulty: Array | None = None  # too poor to be named
 
 
@@ -126,10 +127,7 @@ def evaluate(
     gaps = [abs(trials.total((confidence - right) * b)) for b in bins]
 
     def grouped(name_of: Callable[[View], str]) -> dict[str, Group]:
-        return by_name(np.array([name_of(view) for view in queries.views]))
-
-    def by_name(all_names: Array) -> dict[str, Group]:
-        names = all_names[known]
+        names = np.array([name_of(view) for view in queries.views])[known]
         return {
             name: Group(queries=(names == name).sum(), rank1=closed.share(ranks == 1, names == name))
             for name in sorted(set(names.tolist()), key=natural_order)
@@ -151,13 +149,29 @@ def evaluate(
         by_orientation=grouped(
             lambda v: "unknown" if v.orientation is None else f"{round(v.orientation / 45) % 8 * 45}°"
         ),
-        by_light={}
-        if queries.infrared is None
-        else by_name(np.where(queries.infrared, "infrared", "colour")),
+        by_light=_across_lights(references, queries, calibration),
         confused=_confused(
             references, queries, np.where(known, gallery.herd[evidence.argmax(1)], queries.animals)
         ),
     )
+
+
+def _across_lights(references: Embedded, queries: Embedded, calibration: Calibration) -> dict[str, Group]:
+    """From the references in one light alone to the queries in each."""
+    groups: dict[str, Group] = {}
+    if references.lights is None or queries.lights is None:
+        return groups
+    for enrolled, asked in product(
+        *(sorted(set(lights) - {""}) for lights in (references.lights, queries.lights))
+    ):
+        known = np.flatnonzero(references.lights == enrolled)
+        views = [references.views[row] for row in known]
+        gallery = gallery_of(references.animals[known], references.embeddings[known], views, calibration)
+        if len(rows := np.flatnonzero((queries.lights == asked) & np.isin(queries.animals, gallery.herd))):
+            best = [gallery.scores(queries.embeddings[row], queries.views[row]).argmax() for row in rows]
+            right = _Resampler(queries.animals[rows]).share(gallery.herd[best] == queries.animals[rows])
+            groups[f"{enrolled} to {asked}"] = Group(queries=len(rows), rank1=right)
+    return groups
 
 
 def _confused(references: Embedded, queries: Embedded, best: Array) -> list[Confusion]:

@@ -17,7 +17,6 @@ from herdmark.gallery.matching import gallery_of
 from herdmark.gallery.proof import with_prints
 from herdmark.pipeline.subject import CROWDED, Reader
 from herdmark.stores.codecs import pack_jpeg
-from herdmark.vision.contrast import is_infrared
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,10 @@ class Pictures:
             if (s := reader.subject(item.path)) is None or (s.fault and item.is_reference):
                 left_out[item.path] = (s and s.fault) or CROWDED
                 continue
-            shown, at_night = pack_jpeg(s.cutout.spotlit(200)), is_infrared(s.cutout.picture)
-            rows[item.is_reference].append((item.animal, s.embedding, s.view, shown, at_night, bool(s.fault)))
+            shown = pack_jpeg(s.cutout.spotlit(200))
+            rows[item.is_reference].append(
+                (item.animal, s.embedding, s.view, shown, item.light, bool(s.fault))
+            )
             if reader.modality == "muzzle":
                 prints[item.is_reference].append(Print.of(s.cutout.picture))
         if len({row[0] for row in rows[True]} & {row[0] for row in rows[False]}) < 2:
@@ -59,7 +60,7 @@ class Pictures:
 
 
 def _embedded(rows: list[tuple[object, ...]]) -> Embedded:
-    animals, embeddings, views, pictures, infrared, faulty = map(list, zip(*rows, strict=True))
+    animals, embeddings, views, pictures, lights, faulty = map(list, zip(*rows, strict=True))
     return Embedded(
-        np.array(animals), np.array(embeddings), views, pictures, np.array(infrared), np.array(faulty)
+        np.array(animals), np.array(embeddings), views, pictures, np.array(lights), np.array(faulty)
     )

@@ -33,7 +33,7 @@ def jumble(rng: np.random.Generator, shape: tuple[int, int]) -> Picture:
 
     scene: Array = np.full((*shape, 3), rng.integers(256), np.uint8)
     for spread in np.sort(rng.random(rng.integers(12) ** 2) ** 3)[::-1] * 0.5 + 0.02:
-        cv2.fillConvexPoly(scene, cv2.convexHull(places(rng.integers(3, 14), spread)), colour())
+        cv2.fillConvexPoly(scene, cv2.convexHull(places(int(rng.integers(3, 14)), spread)), colour())
     for _ in range(rng.integers(4)):
         rail, gap, paint = places(2, 0.4), rng.normal(0, 0.04 * size, 2), colour()
         rails = [(rail + n * gap).astype(np.int32) for n in range(rng.integers(1, 12))]
@@ -43,5 +43,5 @@ def jumble(rng: np.random.Generator, shape: tuple[int, int]) -> Picture:
         cv2.putText(scene, letters, places(1, 0)[0].tolist(), 0, rng.uniform(0.3, 1), colour(), 2)
     scene = cv2.GaussianBlur(scene.astype(np.float32), (0, 0), np.exp(rng.uniform(-1, 1.2)))
     for grain in (rng.uniform(1, 4), rng.uniform(5, size)):
-        scene += rng.random() ** 3 * 50 * flat_noise(rng, shape, grain)[..., None]
+        scene = scene + rng.random() ** 3 * 50 * flat_noise(rng, shape, grain)[..., None]
     return np.asarray(scene.clip(0, 255), np.uint8)

@@ -119,10 +119,10 @@ def _print(evaluation: "Evaluation") -> None:
         ("Orientation", evaluation.by_orientation),
         ("Light", evaluation.by_light),
     ):
-        print()
-        print_table(
-            (heading, "Queries", "Rank-1"), [(name, g.queries, _shown(g.rank1)) for name, g in groups.items()]
-        )
+        if groups.keys() - {"unknown"}:
+            print()
+            rows = [(name, group.queries, _shown(group.rank1)) for name, group in groups.items()]
+            print_table((heading, "Queries", "Rank-1"), rows)
     print("\nOpen set, with each third of the animals left out in turn:")
     points = [
         (
