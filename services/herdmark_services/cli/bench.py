@@ -1,10 +1,12 @@
 """herdmark bench"""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import BaseModel
 from pydantic_core import to_json
 
 from herdmark.errors import HerdmarkError
@@ -124,10 +126,16 @@ def fewshot(
     with progress() as bars:
         bench = Bench(changed(changes), episodes, real, load_settings().home / "bench", partial(shown, bars))
         rows = [row for name in sets for each in methods for row in bench.rows(name, each)]
-    if as_json:
-        print(to_json({"rows": rows}).decode())
-    else:
-        print_records(tuple(dict(rows[0])), (dict(row).values() for row in rows), as_json=False)
+    _print_rows(rows, as_json)
+
+
+@app.command()
+def enroll(herd: Annotated[int, typer.Option(min=1, max=100_000)] = 1000, as_json: OneObject = False) -> None:
+    """The time for one animal to join a simulated herd by muzzle or face, and for a match."""
+    from herdmark.modalities import CLOSE_UPS
+    from herdmark.training.closeups.timing import timed
+
+    _print_rows([timed(modality, herd) for modality in CLOSE_UPS], as_json)
 
 
 @app.command()
@@ -139,6 +147,13 @@ def cluster(
 
     cost = clustering_cost(crops)
     print(cost.model_dump_json() if as_json else cost)
+
+
+def _print_rows(rows: Sequence[BaseModel], as_json: bool) -> None:
+    if as_json:
+        print(to_json({"rows": rows}).decode())
+    else:
+        print_records(tuple(dict(rows[0])), (dict(row).values() for row in rows), as_json=False)
 
 
 def _at_hand(given: list[str] | None, present: dict[str, bool], real: Path) -> list[str]:
