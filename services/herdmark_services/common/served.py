@@ -40,7 +40,7 @@ def served_close_ups(settings: Settings, farm: Farm, modality: CloseUp) -> Close
     served, own = Served(settings), farm.adopt(modality)
 
     def ask(model: str, pictures: list[Picture]) -> Any:
-        return unpack(served.ask("close-up", Job(farm.prefix, model, pictures)))
+        return unpack(served.ask("perceive/close-up", Job(farm.prefix, model, pictures)))
 
     return CloseUps(
         modality,

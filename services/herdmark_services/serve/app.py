@@ -9,6 +9,7 @@ from ray.serve import Application
 from herdmark_services.serve.front import Front
 from herdmark_services.serve.stages import BATCH, Stage
 
+ON_DEMAND = "CloseUp"  # It is wanted only while somebody takes photographs.
 COMMON: dict[str, Any] = {
     "health_check_period_s": 2,
     "graceful_shutdown_wait_loop_s": 0.2,
@@ -24,13 +25,13 @@ class Sizing(BaseModel):
 
 
 def build(sizing: Sizing) -> Application:
-    def deployed(name: str, cores: int, gpu_share: float, fewest: int = 1) -> Application:
+    def deployed(name: str, cores: int, gpu_share: float) -> Application:
         deployment = serve.deployment(
             name=name,
             max_ongoing_requests=2 * BATCH,
             ray_actor_options={"num_cpus": cores, "num_gpus": gpu_share * sizing.gpu},
             autoscaling_config={
-                "min_replicas": fewest,
+                "min_replicas": 0 if name == ON_DEMAND else 1,
                 "max_replicas": sizing.max_replicas,
                 # On CPUs, below the two pictures that a busy ingest always offers.
                 "target_ongoing_requests": BATCH if sizing.gpu else 1.5,
@@ -46,5 +47,5 @@ def build(sizing: Sizing) -> Application:
         # These two are light beside the teacher, and live on what it leaves.
         pose=deployed("Pose", 0, 0.1),
         embed=deployed("Embed", 0, 0.1),
-        close_up=deployed("CloseUp", 0, 0.1, fewest=0),  # It is wanted only while somebody takes photographs.
+        close_up=deployed(ON_DEMAND, 0, 0.1),
     )

@@ -16,7 +16,7 @@ def run_serve(settings: Settings, service: Service) -> None:
         import ray
         from ray import serve
 
-        from herdmark_services.serve.app import Sizing, build
+        from herdmark_services.serve.app import ON_DEMAND, Sizing, build
 
         service.stop_on_signals()  # Ray has just taken SIGTERM for itself.
         cores, gpus = (int(ray.cluster_resources().get(kind, 0)) for kind in ("CPU", "GPU"))
@@ -27,6 +27,8 @@ def run_serve(settings: Settings, service: Service) -> None:
             for name, deployment in serve.status().applications[APPLICATION].deployments.items():
                 running = sum(n for state, n in deployment.replica_states.items() if state == "RUNNING")
                 REPLICAS.labels(name).set(running)
-                service.report(name, None if running else f"no {name} replica is running")
+                service.report(
+                    name, None if running or name == ON_DEMAND else f"no {name} replica is running"
+                )
             service.beat()
         serve.shutdown()
