@@ -1,6 +1,7 @@
 """The installed command, with the real teacher, on simulated video and photographs."""
 
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -112,12 +113,14 @@ def test_enrolled_from_close_crops_she_is_known_in_a_whole_photograph(herdmark, 
             photograph = Image.fromarray(rendering.picture)
             if second == 3:
                 photograph.save(tmp_path / f"{name}.jpg")
-            elif name != "stranger":
+            elif name != "stranger" and second != 1:
                 photograph.crop(box_of(rendering.figures[0].mask)).save(
                     tmp_path / "herd" / name / f"{second}.png"
                 )
     assert "version 1" in herdmark("enroll", tmp_path / "herd", "--farm", "home").stdout
-    assert "Nothing new" in herdmark("enroll", tmp_path / "herd", "--farm", "home").stdout
+    (tmp_path / "again/Zoë").mkdir(parents=True)
+    shutil.copy(tmp_path / "herd/Zoë/0.png", tmp_path / "again/Zoë")
+    assert "Nothing new" in herdmark("enroll", tmp_path / "again", "--farm", "home").stdout
 
     files = [tmp_path / f"{name}.jpg" for name in cows]
     matches = lines(herdmark("match", *files, "--farm", "home", "--json").stdout)

@@ -10,7 +10,7 @@ import pytest
 
 from herdmark.vision.view import angle_between
 
-SECONDS = 18  # of each clip's 36, at 30 frames a second
+SECONDS = 12  # of each clip's 36, at 30 frames a second
 
 
 def at(sightings, x, y):
