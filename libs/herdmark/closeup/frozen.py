@@ -49,4 +49,5 @@ def _transformer(model: Hosted) -> Any:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
+    logging.set_verbosity_error()  # It would list the heads that are not used.
     return AutoModel.from_pretrained(fetched(*model)).requires_grad_(False).eval().to(best_device())
