@@ -118,6 +118,14 @@ def test_each_method_learns(pool, method):
     assert np.mean(losses[-5:]) < 0.85 * np.mean(losses[:2])
 
 
+def test_resumed_meta_training_ends_as_if_unbroken(pool):
+    recipe = read_recipe("face-ccomaml").tried({"steps": 3, "batch": 1})
+    unbroken, resumed = (Training(close_up_lesson(recipe, pool)) for _ in range(2))
+    next(steps := unbroken.steps())
+    resumed.resume(unbroken.checkpoint())
+    assert list(resumed.steps()) == pytest.approx(list(steps))
+
+
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 3)), min_size=20), st.sampled_from([1, 3]))
 def test_in_an_episode_no_day_gives_an_animal_both_support_and_queries(pictures, shots):
     animals, days = np.array(pictures).T

@@ -68,7 +68,8 @@ class Training:
         for number, state in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{number}/{name}": tensor for name, tensor in state.items()}
         tensors["losses"] = torch.tensor(self.losses, dtype=torch.float64)
-        return safetensors.torch.save({name: tensor.contiguous() for name, tensor in tensors.items()})
+        # Copies, because a lesson may hold one layer under two names.
+        return safetensors.torch.save({name: tensor.contiguous().clone() for name, tensor in tensors.items()})
 
     def resume(self, checkpoint: bytes) -> None:
         tensors, optimiser = safetensors.torch.load(checkpoint), self._optimiser.state_dict()
