@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.special import expit
 from torch import Tensor, nn
 
 from herdmark.arrays import Array, Picture
@@ -49,7 +50,7 @@ class FinderNetwork(nn.Module):
 
 def _boxes(logits: Array) -> Array:
     """Each has the middle and the spread of a region, so that a stray patch hardly moves it."""
-    chances = cv2.resize(1 / (1 + np.exp(-logits)), None, fx=FINER, fy=FINER)
+    chances = cv2.resize(expit(logits), None, fx=FINER, fy=FINER)
     regions, count = ndimage.label(chances > 0.5)
     found = [np.argwhere(regions == number + 1)[:, ::-1] + 0.5 for number in range(count)]
     peaks = [logits[tuple((region // FINER).astype(int).T[::-1])].max() for region in found]

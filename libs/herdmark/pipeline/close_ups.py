@@ -11,7 +11,7 @@ from herdmark.arrays import Array, Picture
 from herdmark.closeup.quality import fault_of
 from herdmark.frames.picture import read_picture
 from herdmark.modalities import CLOSE_UPS, CloseUp
-from herdmark.pipeline.subject import Subject
+from herdmark.pipeline.subject import RIVAL, Subject
 from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import areas
 from herdmark.vision.view import View
@@ -19,7 +19,6 @@ from herdmark.vision.view import View
 CROP_SIDE = 256  # A picture of no more area is a crop already.
 FILLS = 0.45  # So is one of which the face or muzzle is this share.
 LOOKS, LOOK_SIDE = 3, 448
-RIVAL = 0.7  # With a second this large, there is no telling which is meant.
 
 
 class CrowdedError(Exception):

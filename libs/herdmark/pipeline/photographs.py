@@ -8,7 +8,7 @@ import numpy as np
 from herdmark.arrays import Array, Picture
 from herdmark.frames.picture import read_picture
 from herdmark.modalities import Modality
-from herdmark.pipeline.subject import Subject
+from herdmark.pipeline.subject import RIVAL, Subject
 from herdmark.stores.objects import key_of
 from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import areas, box_iou
@@ -22,7 +22,6 @@ from herdmark.weights.networks import loaded, network_of
 
 MIN_SCORE = 0.9
 CROP_SIDE = 256  # A picture of no more area is a crop, in which the teacher may take a patch for an animal.
-RIVAL = 0.7  # With a second animal this prominent, there is no telling which is meant.
 
 
 class Photographs:

@@ -9,6 +9,7 @@ from herdmark.modalities import Modality
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.view import View
 
+RIVAL = 0.7  # With a second animal this prominent, there is no telling which is meant.
 CROWDED = "the picture shows several animals"
 
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 import safetensors.torch
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor, distributed
 
 from herdmark.errors import HerdmarkError
+from herdmark.stores.objects import write_whole
 from herdmark.training.lesson import Lesson
 from herdmark.vision.backbone import best_device
 
@@ -62,6 +64,12 @@ class Training:
                 if keep and time.monotonic() > kept_at + self.lesson.recipe.checkpoint_s:
                     keep(self.checkpoint())
                     kept_at = time.monotonic()
+
+    def finish_at(self, checkpoint: Path, on_step: OnStep) -> None:
+        """Carries on from the file, if there is one, and keeps its checkpoints there."""
+        if checkpoint.exists():
+            self.resume(checkpoint.read_bytes())
+        self.finish(on_step, lambda data: write_whole(checkpoint, data))
 
     def checkpoint(self) -> bytes:
         tensors = {f"lesson/{name}": tensor for name, tensor in self.lesson.state_dict().items()}

@@ -162,10 +162,7 @@ class Bench:
         return stages.calibrated(stages.result_of(training), source)
 
     def _train(self, training: Training, title: str, checkpoint: Path) -> None:
-        if checkpoint.exists():
-            training.resume(checkpoint.read_bytes())
-        show = self._show(title, training.lesson.recipe.steps)
-        training.finish(show, lambda data: write_whole(checkpoint, data))
+        training.finish_at(checkpoint, self._show(title, training.lesson.recipe.steps))
 
     def _targets(self) -> list[str]:
         return [name for name, place in self.places.items() if place.role == "target"]

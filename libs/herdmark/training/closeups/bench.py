@@ -112,9 +112,7 @@ class Bench:
 
     def _train(self, lesson: CloseUpLesson, title: str, checkpoint: Path) -> None:
         training = Training(lesson)
-        if checkpoint.exists():
-            training.resume(checkpoint.read_bytes())
-        training.finish(self._show(title, lesson.recipe.steps), lambda data: write_whole(checkpoint, data))
+        training.finish_at(checkpoint, self._show(title, lesson.recipe.steps))
         write_whole(checkpoint, training.checkpoint())
 
     def _scores(self, lesson: CloseUpLesson, tested_on: str, adapts: bool) -> list[dict[str, float]]:
