@@ -183,7 +183,7 @@ def test_what_a_model_taught_is_withdrawn_but_no_animal_or_correction_is_lost(fa
             r.cutout: coat("left") if r.animal_id == double else np.tile(e, (2, 1)) for r, e in seen
         }
         books.row.models = farm.models | {"coat": old}
-        unlearning.unlearn(books, new, since, embeddings)
+        unlearning.unlearn(books, "coat", new, since, embeddings)
         earlier = {animal for _, animal in had}
         assert {
             (r.id, r.animal_id) for r in galleries.active_references(books) if r.animal_id in earlier

@@ -4,3 +4,7 @@ class HerdmarkError(Exception):
 
 class UnavailableError(HerdmarkError):
     """A server does not answer. The same work may succeed later."""
+
+
+class BadPictureError(HerdmarkError):
+    """It came in a message, and would fail however often it was tried."""

@@ -3,6 +3,6 @@
 from typing import Literal
 
 CloseUp = Literal["face", "muzzle"]
-Modality = Literal["coat", CloseUp]
+Modality = Literal["coat", CloseUp, "dorsal"]
 CLOSE_UPS: tuple[CloseUp, ...] = ("face", "muzzle")
-MODALITIES: tuple[Modality, ...] = ("coat", *CLOSE_UPS)
+MODALITIES: tuple[Modality, ...] = ("coat", *CLOSE_UPS, "dorsal")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from herdmark.errors import HerdmarkError
-from herdmark.frames.files import pictures_by_animal
+from herdmark.frames.files import files_of, pictures_by_animal
 from herdmark.frames.table import read_table
+from herdmark.modalities import Modality
 
 REFERENCES = 5
 COLUMNS: dict[str, tuple[str, ...]] = {"file": (), "animal": ()}
@@ -20,14 +21,16 @@ class Item:
     light: str = ""
 
 
-def read_dataset(path: Path, split: str | None = None, role_column: str | None = None) -> list[Item]:
+def read_dataset(
+    path: Path, split: str | None = None, role_column: str | None = None, modality: Modality = "coat"
+) -> list[Item]:
     """From an index, a folder with an index.csv, or a folder with a sub-folder for each animal."""
     if index := index_of(path):
         items = _indexed(index, split, role_column)
     elif split or role_column:
         raise HerdmarkError(f"{path}: --split and --role need an index.csv, and the folder has none")
     else:
-        items = _divided(pictures_by_animal(path))
+        items = _divided(pictures_by_animal(path, files_of(modality)))
     enrolled = {item.animal for item in items if item.is_reference}
     if len({item.animal for item in items if not item.is_reference} & enrolled) < 2:
         raise HerdmarkError(f"{path}: at least two animals need both a reference and a query picture")
@@ -38,10 +41,10 @@ def index_of(path: Path) -> Path | None:
     return next((p for p in path.iterdir() if p.name.lower() == "index.csv"), None) if path.is_dir() else path
 
 
-def pictures_in(path: Path, split: str) -> dict[str, list[Path]]:
+def pictures_in(path: Path, split: str, modality: Modality = "coat") -> dict[str, list[Path]]:
     """By animal, whatever their roles. Of an index with a column for it, only one split."""
     if (index := index_of(path)) is None:
-        return pictures_by_animal(path)
+        return pictures_by_animal(path, files_of(modality))
     pictures: dict[str, list[Path]] = {}
     for item in _items(index, read_table(index, COLUMNS)[1], split, role=None):
         pictures.setdefault(item.animal, []).append(item.path)

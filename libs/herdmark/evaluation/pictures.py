@@ -15,8 +15,8 @@ from herdmark.evaluation.metrics import Embedded
 from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.matching import gallery_of
 from herdmark.gallery.proof import with_prints
-from herdmark.pipeline.subject import CROWDED, Reader
-from herdmark.stores.codecs import pack_jpeg
+from herdmark.pipeline.looks import portrait
+from herdmark.pipeline.subject import Reader
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,15 @@ class Pictures:
         rows: dict[bool, list[tuple[object, ...]]] = {True: [], False: []}
         left_out, prints = dict[Path, str](), {True: list[Print](), False: list[Print]()}
         for item in items:
-            if (s := reader.subject(item.path)) is None or (s.fault and item.is_reference):
-                left_out[item.path] = (s and s.fault) or CROWDED
+            s = reader.subject(item.path)
+            if not s or (s.fault and item.is_reference):
+                left_out[item.path] = str(s.fault) if s else s.reason
                 continue
-            shown = pack_jpeg(s.cutout.spotlit(200))
-            rows[item.is_reference].append(
-                (item.animal, s.embedding, s.view, shown, item.light, bool(s.fault))
-            )
+            for each in s.frames:
+                shown = portrait(each.cutout, reader.modality, 200)
+                rows[item.is_reference].append(
+                    (item.animal, each.embedding, each.view, shown, item.light, bool(s.fault))
+                )
             if reader.modality == "muzzle":
                 prints[item.is_reference].append(Print.of(s.cutout.picture))
         if len({row[0] for row in rows[True]} & {row[0] for row in rows[False]}) < 2:

@@ -6,18 +6,25 @@ import re
 from pathlib import Path
 
 from herdmark.errors import HerdmarkError
+from herdmark.modalities import Modality
 
 PICTURES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".bmp", ".tif", ".tiff"})
 VIDEOS = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv",
      ".asf", ".wmv", ".dav", ".264", ".h264", ".265", ".h265", ".hevc"}
 )  # fmt: skip
+RECORDINGS = frozenset({".bag", ".db3"})
+DEPTH_FILES = RECORDINGS | {".png", ".csv", ".ply", ".pcd"}
 ANNOTATED = ".annotated.mp4"
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURES
+
+
+def files_of(modality: Modality) -> frozenset[str]:
+    return DEPTH_FILES if modality == "dorsal" else PICTURES
 
 
 def is_litter(name: str) -> bool:
@@ -40,21 +47,21 @@ def expanded(inputs: list[Path], suffixes: frozenset[str]) -> list[Path]:
     for path in inputs:
         found = files_under(path, suffixes) if path.is_dir() else [path]
         if not found:
-            raise HerdmarkError(
-                f"{path}: the folder holds no {'videos or ' * (suffixes != PICTURES)}pictures"
-            )
+            raise HerdmarkError(f"{path}: the folder holds no {_kind(suffixes)}")
         paths += found
     return paths
 
 
-def pictures_by_animal(folder: Path) -> dict[str, list[Path]]:
+def pictures_by_animal(folder: Path, suffixes: frozenset[str] = PICTURES) -> dict[str, list[Path]]:
     """From a folder with a sub-folder for each animal."""
     if not folder.is_dir():
         raise HerdmarkError(f"{folder}: no such folder")
     animals = sorted((p for p in folder.iterdir() if p.is_dir() and not is_litter(p.name)), key=natural_order)
-    found = {animal.name: pictures for animal in animals if (pictures := files_under(animal, PICTURES))}
+    found = {animal.name: pictures for animal in animals if (pictures := files_under(animal, suffixes))}
     if not found:
-        raise HerdmarkError(f"{folder}: expected a sub-folder of pictures for each animal, and found none")
+        raise HerdmarkError(
+            f"{folder}: expected a sub-folder of {_kind(suffixes)} for each animal, and found none"
+        )
     return found
 
 
@@ -79,6 +86,12 @@ def printable(name: object) -> str:
 
 def natural_order(name: object) -> list[int | str]:
     return [int(part) if n % 2 else part.casefold() for n, part in enumerate(re.split(r"(\d+)", str(name)))]
+
+
+def _kind(suffixes: frozenset[str]) -> str:
+    return (
+        "pictures" if suffixes == PICTURES else "videos or pictures" if suffixes >= VIDEOS else "depth files"
+    )
 
 
 def _raise(error: OSError) -> None:

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 from herdmark.arrays import Picture
+from herdmark.frames.depth import Depth
 
 
 @dataclass(frozen=True)
@@ -16,3 +17,4 @@ class Moment:
 class Frame:
     moment: Moment
     picture: Picture
+    depth: Depth | None = None  # of which the picture is then only a likeness

@@ -7,6 +7,7 @@ import numpy as np
 
 from herdmark.arrays import Picture
 from herdmark.errors import HerdmarkError
+from herdmark.frames.depth import Depth
 from herdmark.frames.picture import flattened, opened
 
 
@@ -34,3 +35,6 @@ class PenMask:
 
     def apply(self, picture: Picture) -> Picture:
         return np.where(self._pen[..., None], picture, np.uint8(128))
+
+    def apply_to_depth(self, depth: Depth) -> Depth:
+        return Depth(depth.metres * self._pen, depth.lens)

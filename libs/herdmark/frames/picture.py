@@ -11,16 +11,12 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from herdmark.arrays import Picture
-from herdmark.errors import HerdmarkError
+from herdmark.errors import BadPictureError, HerdmarkError
 from herdmark.frames.files import require_content
 from herdmark.frames.frame import Frame, Moment
 
 MAX_PIXELS = 200_000_000  # the largest that phones take
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "BMP", "TIFF")
-
-
-class BadPictureError(HerdmarkError):
-    pass
 
 
 class Still:

@@ -108,7 +108,7 @@ class Books:
 
     @property
     def model(self) -> str:
-        """The key of the coat model, which is the one that cameras use."""
+        """The key of the coat model, which is the one that video cameras use."""
         return self.model_for("coat")
 
     def model_for(self, modality: Modality) -> str:
@@ -117,7 +117,10 @@ class Books:
 
     @property
     def calibration(self) -> Calibration:
-        return self.farm.calibration_of(self.model)
+        return self.calibration_for("coat")
+
+    def calibration_for(self, modality: Modality) -> Calibration:
+        return self.farm.calibration_of(self.model_for(modality))
 
     def require_model(self, key: str | None, modality: Modality = "coat") -> None:
         if key != self.model_for(modality):

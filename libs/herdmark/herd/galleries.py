@@ -33,7 +33,7 @@ def live(books: Books, modality: Modality = "coat") -> Gallery:
             tracks=np.array([row.track_id or 0 for row in rows], int),
             embeddings=embeddings_of(books, rows, modality),
             views=[view_of(row) for row in rows],
-            calibration=farm.calibration_of(books.model_for(modality)),
+            calibration=books.calibration_for(modality),
         )
         cached[modality] = (books.row.revision, gallery)
     return cached[modality][1]
@@ -84,6 +84,11 @@ def seal(books: Books, reason: str, modality: Modality = "coat") -> None:
     held = {reference for chunk in _chunks(books, current(books, modality)).values() for reference in chunk}
     if {row.id for row in rows} != held:
         new_version(books, reason, modality)
+
+
+def seal_all(books: Books, reason: str) -> None:
+    for modality in MODALITIES:
+        seal(books, reason, modality)
 
 
 def new_version(books: Books, reason: str, modality: Modality = "coat") -> GalleryVersion:

@@ -16,6 +16,7 @@ from herdmark.vision.view import View
 
 PER_ANIMAL = 50
 ROOM_TO_LEARN = 10  # kept for views from the barn, however many photographs a person gave
+NEWEST_BACKS = 10
 
 
 def new_reference(
@@ -45,12 +46,21 @@ def new_reference(
 
 def trim(books: Books, animal: int) -> None:
     """Keeps her most varied references. What the machine learned never pushes out what a person gave."""
+    _outgrow(books, animal)
     for modality in MODALITIES:
         if (
             modality in books.row.models
             and len(rows := galleries.active_references(books, animal, modality)) > PER_ANIMAL
         ):
             _set_aside(books, rows, galleries.embeddings_of(books, rows, modality))
+
+
+def _outgrow(books: Books, animal: int) -> None:
+    """A back that a pig once had is the likelier to be a smaller pen-mate's, the older it is."""
+    learned = [row for row in galleries.active_references(books, animal, "dorsal") if row.origin == "machine"]
+    for row in learned[:-NEWEST_BACKS]:
+        row.active, row.tail = False, None
+        books.gallery_changed()
 
 
 def _set_aside(books: Books, rows: list[Reference], embeddings: Array) -> None:

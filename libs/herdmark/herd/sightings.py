@@ -29,6 +29,9 @@ class Sighting(BaseModel):
     orientation: float | None
     camera: str
     duration_s: float  # the time that it stands for
+    length_m: float | None = None  # of her back, as are the next two, if a depth camera saw her
+    width_m: float | None = None
+    height_m: float | None = None
 
 
 def counted_streams(books: Books) -> list[Stream]:
@@ -70,4 +73,7 @@ def sightings_in(
                 orientation=seen.orientation,
                 camera=stream.camera,
                 duration_s=frame.duration_s,
+                length_m=seen.length_m,
+                width_m=seen.width_m,
+                height_m=seen.height_m,
             )

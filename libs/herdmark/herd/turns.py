@@ -8,12 +8,13 @@ from sqlalchemy import func, select
 
 from herdmark.herd import adaptations, confirmed
 from herdmark.herd.farm import Books
-from herdmark.modalities import MODALITIES, CloseUp, Modality
+from herdmark.modalities import CLOSE_UPS, CloseUp, Modality
 from herdmark.stores.tables import Assignment, Change, Crop, Reference, Turn, now
 
 State = Literal["begun", "waiting", "promoted", "refused", "held", "withdrawn", "skipped", "failed"]
 OPEN, JUDGED = ("begun", "waiting"), ("promoted", "refused", "held")
 BORROWING_CROPS = 200  # enough to choose a set of norms, and for the gate
+MONTHLY: tuple[Literal["coat"] | CloseUp, ...] = ("coat", *CLOSE_UPS)
 CLOSE_UP_ANIMALS, CLOSE_UPS_EACH = 8, 3  # enough to train on some, and to gate on the others
 RETRY_AFTER = timedelta(days=1)
 
@@ -76,10 +77,10 @@ def new_close_ups(books: Books, modality: CloseUp) -> int:
 
 
 def is_due(books: Books, rules: Rules) -> bool:
-    return any(_is_due(books, rules, modality) for modality in MODALITIES if modality in books.row.models)
+    return any(_is_due(books, rules, modality) for modality in MONTHLY if modality in books.row.models)
 
 
-def _is_due(books: Books, rules: Rules, modality: Modality) -> bool:
+def _is_due(books: Books, rules: Rules, modality: Literal["coat"] | CloseUp) -> bool:
     last = next(reversed(turns(books, modality)), None)
     if last and last.state == "failed" and now() < last.changed_at + RETRY_AFTER:
         return False

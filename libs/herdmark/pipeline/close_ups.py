@@ -11,7 +11,7 @@ from herdmark.arrays import Array, Picture
 from herdmark.closeup.quality import fault_of
 from herdmark.frames.picture import read_picture
 from herdmark.modalities import CLOSE_UPS, CloseUp
-from herdmark.pipeline.subject import RIVAL, Subject
+from herdmark.pipeline.subject import CROWDED, RIVAL, Nobody, Subject
 from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import areas
 from herdmark.vision.view import View
@@ -34,11 +34,11 @@ class CloseUps:
     embed: Callable[[list[Picture]], Array]
     find: Callable[[Picture], list[Array]]  # the boxes of each kind
 
-    def subject(self, path: Path) -> Subject | None:
+    def subject(self, path: Path) -> Subject | Nobody:
         try:
             crop = self._crop(picture := read_picture(path))
         except CrowdedError:
-            return None
+            return Nobody(CROWDED)
         cutout = Cutout.whole(shown := picture if crop is None else crop)
         # Two pictures of one barn are alike, whoever is in them.
         missing = f"no {self.modality} is found in it; go nearer, or crop it" if crop is None else None

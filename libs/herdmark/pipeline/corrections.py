@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from herdmark.herd import galleries, log, references
 from herdmark.herd.farm import Books
-from herdmark.modalities import MODALITIES, Modality
+from herdmark.modalities import Modality
 from herdmark.pipeline import naming
 from herdmark.stores.tables import Assignment, Change, GalleryVersion, Track
 
@@ -18,13 +18,12 @@ def undo(books: Books, number: int) -> Change:
     for animal in touched:
         references.refill(books, animal)
     doubt(books, touched, change.at)
-    for modality in MODALITIES:
-        galleries.seal(books, f"change {number} undone", modality)
+    galleries.seal_all(books, f"change {number} undone")
     return change
 
 
 def roll_back(books: Books, number: int | None = None, modality: Modality = "coat") -> GalleryVersion:
-    before = galleries.active_references(books)
+    before = galleries.active_references(books, modality=modality)
     version = galleries.roll_back(books, number, modality)
     doubt(books, {row.animal_id for row in before if row.animal_id and not row.active}, version.created_at)
     return version
@@ -40,7 +39,10 @@ def doubt(books: Books, animals: set[int], since: datetime = EVER) -> None:
     voted = given.where(Change.kind == "vote", Change.at >= since).exists()
     tracks = session.scalars(
         select(Track).where(
-            Track.animal_id.in_(animals), Track.model == books.model, voted, ~naming.is_founder()
+            Track.animal_id.in_(animals),
+            Track.model.in_(books.row.models.values()),
+            voted,
+            ~naming.is_founder(),
         )
     ).all()
     for track in tracks:

@@ -10,7 +10,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import NAMING_CONFIDENCE
 from herdmark.herd import animals, galleries, log, references
 from herdmark.herd.farm import Books
-from herdmark.modalities import Modality
+from herdmark.modalities import CLOSE_UPS, Modality
 from herdmark.pipeline import corrections, naming
 from herdmark.stores.codecs import pack_array
 from herdmark.stores.tables import Change, Label, Reference
@@ -54,28 +54,33 @@ def enrol(books: Books, offers: list[Offer], modality: Modality = "coat") -> Enr
         if not result.added:
             attempt.rollback()
             return result
-    if modality == "coat":
-        _reconsider(books, offers, herd, mistaken, result)
+    if modality not in CLOSE_UPS:
+        _reconsider(books, offers, herd, mistaken, result, modality)
     result.version = galleries.new_version(books, "enrolment", modality).number
     return result
 
 
 def _reconsider(
-    books: Books, offers: list[Offer], herd: dict[str, Label], mistaken: set[int], result: Enrolment
+    books: Books,
+    offers: list[Offer],
+    herd: dict[str, Label],
+    mistaken: set[int],
+    result: Enrolment,
+    modality: Modality,
 ) -> None:
-    """What the cameras had concluded, in the light of these coats."""
+    """What the cameras had concluded, in the light of these pictures."""
     if mistaken:
         corrections.doubt(books, mistaken)
     patterned: dict[str, list[Offer]] = {}
     for offer in offers:
-        if books.calibration.has_pattern(offer.embedding):
+        if books.calibration_for(modality).has_pattern(offer.embedding):
             patterned.setdefault(offer.animal, []).append(offer)
     result.plain = [name for name in herd if name not in patterned]
     labels = log.labels(books)
     if any(label.provisional for label in labels.values()):
         for name, label in herd.items():
             if name in patterned and not label.provisional:
-                _claim_provisional(books, label, patterned[name], labels, result)
+                _claim_provisional(books, label, patterned[name], labels, result, modality)
 
 
 def _distinct(offers: list[Offer]) -> list[Offer]:
@@ -120,10 +125,15 @@ def _store(
 
 
 def _claim_provisional(
-    books: Books, label: Label, photographs: list[Offer], labels: dict[int, Label], result: Enrolment
+    books: Books,
+    label: Label,
+    photographs: list[Offer],
+    labels: dict[int, Label],
+    result: Enrolment,
+    modality: Modality,
 ) -> None:
     """The farm may know her already from video. As two animals, neither would be surely anybody."""
-    gallery = galleries.live(books)
+    gallery = galleries.live(books, modality)
     evidence = naming.pooled([gallery.evidence(offer.embedding, offer.view) for offer in photographs])
     chances = naming.confidences_without(evidence, gallery.herd == label.animal_id)
     double = labels[gallery.herd[chances.argmax()]]

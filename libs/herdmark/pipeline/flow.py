@@ -30,7 +30,7 @@ def store(
     books: Books, stream: Stream, moment: Moment, detections: Detections, crop_quota: int
 ) -> tuple[FrameRow, dict[int, Track]]:
     """Returns the frame, and the track of each detection that has one."""
-    books.require_model(detections.model)
+    books.require_model(detections.model, detections.modality)
     stream.position = moment.sequence
     frame = books.add(FrameRow(stream_id=stream.id, doubtful=detections.doubtful, **asdict(moment)))
     present = following.follow(books, stream, detections, moment.offset_s)
@@ -42,8 +42,16 @@ def store(
     for index, track in present.items():
         state = TrackState(**track.state)
         box = dict(zip(("x1", "y1", "x2", "y2"), map(round, state.box), strict=True))
-        books.add(SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view)))
-        if clear[index] and track.clear_frames % CROP_EVERY == 1 and not stream.still:
+        row = SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view))
+        if detections.sizes:
+            row.length_m, row.width_m, row.height_m = detections.sizes[index]
+        books.add(row)
+        if (
+            track.modality == "coat"
+            and clear[index]
+            and track.clear_frames % CROP_EVERY == 1
+            and not stream.still
+        ):
             crops.keep(books, frame, track, detections.cutouts[index], state.posture.view, crop_quota)
         if track.vote_due:
             naming.consider(books, track)

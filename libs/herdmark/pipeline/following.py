@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 from herdmark.arrays import Array
 from herdmark.gallery.similarity import cosine
 from herdmark.herd.farm import Books
+from herdmark.modalities import Modality
 from herdmark.pipeline import looks, naming
-from herdmark.stores.codecs import pack_jpeg
 from herdmark.stores.tables import Encounter, Stream, Track
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import SURE, Detections
@@ -17,6 +17,7 @@ from herdmark.vision.tracking import TrackState, associate
 from herdmark.vision.view import View
 
 PORTRAIT_SIDE = 320
+SAME_BACK = 2.0  # evidence. Pigs queue, so the next one is soon just where the last one was.
 
 
 def open_tracks(books: Books, stream: Stream) -> list[Track]:
@@ -43,13 +44,14 @@ def follow(books: Books, stream: Stream, detections: Detections, offset_s: float
         if track and track.open:
             state = states[owners[index]].followed(*seen)
         elif score >= SURE:
-            track, state = _new_track(books, stream), TrackState.first(*seen)
+            track, state = _new_track(books, stream, detections.modality), TrackState.first(*seen)
         else:
             continue
         track.state = state.model_dump()
         _keep_if_best(track, cutout, float(score * (1 - detections.hidden[index])))
         if clear:
-            looks.remember(track, cutout, embeddings[index], state.posture.view, books.calibration)
+            view = state.posture.view if track.modality == "coat" else View()  # A back has but the one.
+            looks.remember(track, cutout, embeddings[index], view, books.calibration_for(track.modality))
         present[index] = track
     _note_encounters(books, list(present.values()))
     return present
@@ -68,6 +70,10 @@ def miss_the_absent(books: Books, stream: Stream, present: list[Track], offset_s
 
 
 def _has_slipped(books: Books, track: Track, embedding: Array, view: View) -> bool:
+    if track.modality == "dorsal":
+        alike = _resemblance(embedding[None], track, TrackState(**track.state))
+        is_other = books.calibration_for("dorsal").evidence(alike).item() < SAME_BACK
+        return is_other or naming.contradicts(books, track, embedding, View())
     return looks.belies(track, embedding, view) or naming.contradicts(books, track, embedding, view)
 
 
@@ -77,12 +83,11 @@ def _resemblance(embeddings: Array, track: Track, state: TrackState) -> Array:
     return best
 
 
-def _new_track(books: Books, stream: Stream) -> Track:
+def _new_track(books: Books, stream: Stream, modality: Modality) -> Track:
     last = books.session.scalar(select(func.max(Track.number)).where(Track.stream_id == stream.id)) or 0
-    model = books.model
-    return books.add(
-        Track(stream_id=stream.id, number=last + 1, model=model, state={}, portrait=b"", portrait_quality=-1)
-    )
+    track = Track(stream_id=stream.id, number=last + 1, state={}, portrait=b"", portrait_quality=-1)
+    track.modality, track.model = modality, books.model_for(modality)
+    return books.add(track)
 
 
 def _keep_if_best(track: Track, cutout: Cutout, clarity: float) -> None:
@@ -90,7 +95,10 @@ def _keep_if_best(track: Track, cutout: Cutout, clarity: float) -> None:
     height, width = cutout.mask.shape
     quality = float(cutout.mask.sum() * clarity**4 * min(width / height, 1.5))
     if quality > track.portrait_quality:
-        track.portrait, track.portrait_quality = pack_jpeg(cutout.spotlit(PORTRAIT_SIDE)), quality
+        track.portrait, track.portrait_quality = (
+            looks.portrait(cutout, track.modality, PORTRAIT_SIDE),
+            quality,
+        )
 
 
 def _note_encounters(books: Books, present: list[Track]) -> None:

@@ -22,11 +22,14 @@ def take_in(
     offers, modality = list[Offer](), reader.modality
     for animal, path in pictures:
         subject = reader.subject(path)
-        if subject and not subject.fault:
-            key = farm.objects.put("cutouts", pack_cutout(subject.cutout))
-            offers.append(Offer(path, animal, key, subject.embedding, subject.view))
+        if not subject:
+            left_out(path, subject.reason + "; crop it to one" * (subject.reason == CROWDED))
+        elif subject.fault:
+            left_out(path, subject.fault)
         else:
-            left_out(path, (subject and subject.fault) or f"{CROWDED}; crop it to one")
+            for each in subject.frames:
+                key = farm.objects.put("cutouts", pack_cutout(each.cutout))
+                offers.append(Offer(path, animal, key, each.embedding, each.view))
     if not offers:
         return None
     with farm.writing() as books:

@@ -6,7 +6,9 @@ from functools import lru_cache
 from typing import Self
 
 from herdmark.arrays import Picture
+from herdmark.frames.depth import Depth
 from herdmark.herd.farm import Farm
+from herdmark.pipeline.backs import detected
 from herdmark.stores.objects import key_of
 from herdmark.vision.detections import Detections
 from herdmark.vision.skeleton import joined
@@ -17,13 +19,15 @@ Teacher = Callable[[Picture], Detections]
 
 
 class LocalStages:
-    def __init__(self, teacher: Teacher, models: Mapping[str, str], weights: Callable[[str], bytes]) -> None:
+    def __init__(
+        self, teacher: Teacher | None, models: Mapping[str, str], weights: Callable[[str], bytes]
+    ) -> None:
         """`models` has the key of each family's weights. It is looked at for each picture, and may change."""
         self._teacher, self._models = teacher, models
         self._network = lru_cache(maxsize=6)(lambda key: network_of(weights(key)))
 
     @classmethod
-    def of(cls, farm: Farm | None, teacher: Teacher) -> Self:
+    def of(cls, farm: Farm | None, teacher: Teacher | None) -> Self:
         """With no farm, the default models."""
         if farm:
             return cls(teacher, farm.models, farm.objects.get)
@@ -32,6 +36,7 @@ class LocalStages:
 
     def segment(self, picture: Picture) -> Detections:
         key = self._models.get("segment")
+        assert self._teacher, "only depth can do without one"
         return self._network(key).find_in_each([picture])[0] if key else self._teacher(picture)
 
     def pose(self, picture: Picture, detections: Detections) -> Detections:
@@ -42,3 +47,7 @@ class LocalStages:
     def embed(self, detections: Detections) -> Detections:
         key = self._models["coat"]
         return replace(detections, embeddings=self._network(key).embed(detections.cutouts), model=key)
+
+    def backs(self, depth: Depth) -> Detections:
+        key = self._models["dorsal"]
+        return replace(detected(depth, self._network(key).embed), model=key)

@@ -5,11 +5,13 @@ from dataclasses import asdict
 import numpy as np
 
 from herdmark.arrays import Array
+from herdmark.dorsal.back import Back
 from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.similarity import cosine, most_varied
-from herdmark.stores.codecs import pack_array, pack_cutout, unpack_array
+from herdmark.modalities import Modality
+from herdmark.stores.codecs import pack_array, pack_cutout, pack_jpeg, unpack_array
 from herdmark.stores.tables import Look, Track
-from herdmark.vision.cutout import Cutout
+from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import Detections
 from herdmark.vision.view import View, angle_between
 
@@ -57,6 +59,13 @@ def belies(track: Track, embedding: Array, view: View) -> bool:
         for look in track.looks
     )
     return seen_so and bool(cosine(embedding, embeddings_of(track)[:, 0]).max() < SAME_VIEW_COAT)
+
+
+def portrait(cutout: Cutout, modality: Modality, side: int) -> bytes:
+    """A JPEG, for people to look at."""
+    return pack_jpeg(
+        shrunk(Back.of(cutout).picture(), side) if modality == "dorsal" else cutout.spotlit(side)
+    )
 
 
 def embeddings_of(track: Track) -> Array:

@@ -18,7 +18,7 @@ from herdmark.gallery.proof import with_prints
 from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import Farm
 from herdmark.modalities import Modality
-from herdmark.pipeline.subject import CROWDED, Reader, Subject
+from herdmark.pipeline.subject import Reader, Subject
 from herdmark.stores.codecs import unpack_cutout
 from herdmark.stores.tables import Reference
 
@@ -74,7 +74,7 @@ class Lookup:
                 match.reason = "no animal is a close enough match"
             match.animal = None if match.reason else match.candidates[0].animal
         else:
-            match.reason = CROWDED
+            match.reason = subject.reason
         return match
 
     def verify(self, name: str, path: Path, reader: Reader) -> Verification:
@@ -85,7 +85,7 @@ class Lookup:
             raise HerdmarkError(f"{name}: her {self._modality} is not enrolled; see `herdmark enroll`")
         result = Verification(file=printable(path), animal=name)
         subject = reader.subject(path)
-        result.reason = self._fault(subject) if subject else CROWDED
+        result.reason = self._fault(subject) if subject else subject.reason
         if subject and not result.reason:
             evidence, strangers = self._evidence(subject, name, favour=10), strangers_beside(len(hers))
             others = logsumexp([*evidence[~hers], np.log(strangers)]) - np.log(len(hers) - 1 + strangers)
@@ -112,7 +112,7 @@ class Lookup:
 
     def _evidence(self, subject: Subject, name: str | None = None, favour: float = 0) -> Array:
         gallery = self._gallery
-        evidence = gallery.evidence(subject.embedding, subject.view)
+        evidence: Array = np.mean([gallery.evidence(each.embedding, each.view) for each in subject.frames], 0)
         if self._modality != "muzzle":
             return evidence
         favours = np.where(np.isin(gallery.animals, gallery.herd[self._names == name]), favour, 0)

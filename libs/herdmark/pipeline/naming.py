@@ -1,5 +1,7 @@
 """How a track comes by a name, and what the herd learns from it."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 from sqlalchemy import Exists, select
 
@@ -7,11 +9,11 @@ from herdmark.arrays import Array
 from herdmark.gallery.calibration import NAMING_CONFIDENCE, confidences
 from herdmark.gallery.matching import Gallery
 from herdmark.gallery.similarity import cosine
-from herdmark.herd import animals, cameras, galleries, log, references
+from herdmark.herd import animals, cameras, galleries, log, references, streams
 from herdmark.herd.farm import Books
 from herdmark.pipeline import looks
 from herdmark.stores.codecs import unpack_array
-from herdmark.stores.tables import Assignment, Change, Encounter, Reference, Track
+from herdmark.stores.tables import Assignment, Change, Encounter, Reference, Stream, Track
 from herdmark.vision.view import View
 
 VOTERS = 3
@@ -21,13 +23,14 @@ FOUNDING_LOOKS = 5
 FOUNDING_CONFIDENCE = 0.8  # that she is nobody we know
 NEW_REFERENCE = 0.85  # a cosine below which a look adds to what her references show
 CONCEIVABLE = -2.0  # Evidence below this changes no decision.
+REFRESH_EVERY = timedelta(hours=12)
 RULED_OUT = -100.0
 
 
 def consider(books: Books, track: Track) -> None:
     """Lets the track vote, against the gallery as it is now."""
     track.vote_due = False
-    if not track.looks or track.model != books.model:
+    if not track.looks or not is_current(books, track):
         return
     if looks.is_plain(track):
         if not track.teaches:
@@ -43,9 +46,14 @@ def consider(books: Books, track: Track) -> None:
         _teach(books, track)
 
 
+def is_current(books: Books, track: Track) -> bool:
+    """Whether its looks are of the model that made the gallery."""
+    return track.model == books.model_for(track.modality)
+
+
 def contradicts(books: Books, track: Track, embedding: Array, view: View) -> bool:
     """Whether this look is surely of an animal who is surely not the track's."""
-    gallery = galleries.live(books)
+    gallery = galleries.live(books, track.modality)
     if track.animal_id is None or not len(gallery.herd) or not gallery.calibration.has_pattern(embedding):
         return False
     chances = confidences(gallery.evidence(embedding, view))
@@ -72,7 +80,7 @@ def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
         if one.animal_id and one.animal_id == other.animal_id:
             weaker = min(one, other, key=claim)
             withdraw(books, weaker)
-            if weaker.model == books.model:
+            if is_current(books, weaker):
                 _decide(books, weaker, *_vote(books, weaker), yielding=True)
 
 
@@ -103,9 +111,12 @@ def confidences_without(evidence: Array, set_aside: Array) -> Array:
 
 
 def _vote(books: Books, track: Track) -> tuple[Gallery, Array]:
-    gallery = galleries.live(books)
+    gallery = galleries.live(books, track.modality)
     seen = zip(looks.embeddings_of(track), map(galleries.view_of, track.looks), strict=True)
-    evidence = pooled([gallery.evidence(embedding, view, track.id) for embedding, view in seen])
+    each = [gallery.evidence(embedding, view, track.id) for embedding, view in seen]
+    if track.modality == "dorsal":  # Every frame shows the whole back, so the best are only the luckiest.
+        return gallery, np.mean(each, 0)
+    evidence = pooled(each)
     # The look that won her name may have made way for others since.
     return gallery, np.where(gallery.herd == track.animal_id, np.maximum(evidence, track.evidence), evidence)
 
@@ -181,11 +192,29 @@ def _teach(books: Books, track: Track) -> None:
             continue
         look.offered = True
         embedding, view = unpack_array(look.embedding), galleries.view_of(look)
-        if _adds_to(galleries.live(books), track.animal_id, embedding, view):
+        gallery = galleries.live(books, track.modality)
+        if _is_wanted(books, track) and _adds_to(gallery, track.animal_id, embedding, view):
             key = books.farm.objects.put("cutouts", look.cutout)
-            reference = references.new_reference(books, key, embedding, view, "machine", track.id)
+            reference = references.new_reference(
+                books, key, embedding, view, "machine", track.id, track.modality
+            )
             log.vote(books, reference, track.animal_id)
             references.trim(books, track.animal_id)
+
+
+def _is_wanted(books: Books, track: Track) -> bool:
+    """A pig passes many times a day, and what is new about her back comes only as she grows."""
+    if track.modality != "dorsal":
+        return True
+    own = galleries.active_references(books, track.animal_id, "dorsal")
+    teachers = [books.session.get_one(Track, row.track_id) for row in own if row.track_id]
+    return len(own) < FOUNDING_LOOKS or all(
+        abs(_time_of(books, other) - _time_of(books, track)) >= REFRESH_EVERY for other in teachers
+    )
+
+
+def _time_of(books: Books, track: Track) -> datetime:
+    return streams.time_of(books.session.get_one(Stream, track.stream_id), track.state["seen_at"])
 
 
 def _adds_to(gallery: Gallery, animal: int, embedding: Array, view: View) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from herdmark.arrays import Array, Picture
 from herdmark.frames.picture import read_picture
 from herdmark.modalities import Modality
-from herdmark.pipeline.subject import RIVAL, Subject
+from herdmark.pipeline.subject import CROWDED, RIVAL, Nobody, Subject
 from herdmark.stores.objects import key_of
 from herdmark.vision.cutout import Cutout, shrunk
 from herdmark.vision.detections import areas, box_iou
@@ -33,9 +33,9 @@ class Photographs:
         self._posture = loaded(PostureNetwork(), weights("posture"))
         self._coat, self.model = network_of(coat := weights("coat")), key_of("models", coat)
 
-    def subject(self, path: Path) -> Subject | None:
+    def subject(self, path: Path) -> Subject | Nobody:
         found = self.cut_out(path)
-        return found and Subject(*found, self._coat.embed([found[0]])[0])
+        return Subject(*found, self._coat.embed([found[0]])[0]) if found else Nobody(CROWDED)
 
     def cut_out(self, path: Path) -> tuple[Cutout, View] | None:
         """None if the picture is of several animals, and none stands out."""

@@ -1,8 +1,9 @@
-"""The three stages that need a model. They hold no state, so they can as well be served from elsewhere."""
+"""The stages that need a model. They hold no state, so they can as well be served from elsewhere."""
 
 from typing import Protocol
 
 from herdmark.arrays import Picture
+from herdmark.frames.depth import Depth
 from herdmark.vision.detections import Detections
 
 
@@ -12,6 +13,8 @@ class Stages(Protocol):
     def pose(self, picture: Picture, detections: Detections) -> Detections: ...
 
     def embed(self, detections: Detections) -> Detections: ...
+
+    def backs(self, depth: Depth) -> Detections: ...
 
 
 def perceive(stages: Stages, picture: Picture) -> Detections:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from herdmark.arrays import Array
 from herdmark.modalities import Modality
@@ -19,11 +19,25 @@ class Subject:
     view: View
     embedding: Array
     fault: str | None = None  # for which the picture is neither enrolled nor named
+    others: tuple["Subject", ...] = ()  # in more frames of the same recording
+
+    def __bool__(self) -> Literal[True]:
+        return True
+
+    @property
+    def frames(self) -> tuple["Subject", ...]:
+        return self, *self.others
+
+
+@dataclass(frozen=True)
+class Nobody:
+    reason: str
+
+    def __bool__(self) -> Literal[False]:
+        return False
 
 
 class Reader(Protocol):
-    """It gives None for a picture of several animals, of whom none stands out."""
-
     @property
     def modality(self) -> Modality: ...
 
@@ -32,4 +46,4 @@ class Reader(Protocol):
 
     def cut_out(self, path: Path) -> tuple[Cutout, View] | None: ...
 
-    def subject(self, path: Path) -> Subject | None: ...
+    def subject(self, path: Path) -> Subject | Nobody: ...

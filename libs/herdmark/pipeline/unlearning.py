@@ -12,13 +12,16 @@ from herdmark.gallery.calibration import confidences
 from herdmark.gallery.matching import Gallery
 from herdmark.herd import confirmed, galleries, log, references
 from herdmark.herd.farm import Books
+from herdmark.modalities import Modality
 from herdmark.pipeline import naming
 from herdmark.stores.tables import Assignment, Change, Reference, Track
 
 
-def unlearn(books: Books, model: str, since: datetime, embeddings: Mapping[str, Array]) -> None:
+def unlearn(
+    books: Books, modality: Modality, model: str, since: datetime, embeddings: Mapping[str, Array]
+) -> None:
     """What people have confirmed stays. `embeddings` has each reference's cutout under the live model."""
-    touched = _undo_merges(books, since)
+    touched = _undo_merges(books, modality, since)
     its_work = (
         select(Reference)
         .join(Track, Track.id == Reference.track_id)
@@ -38,18 +41,24 @@ def unlearn(books: Books, model: str, since: datetime, embeddings: Mapping[str, 
         references.refill(books, animal)
 
     # Of the identities that it founded, a true newcomer keeps her first track's pictures, and so is not lost.
-    gallery = galleries.live(books)
+    gallery = galleries.live(books, modality)
     for animal, rows in taught.items():
         first = [row for row in rows if row.track_id == rows[0].track_id and row.cutout in embeddings]
-        if first and not galleries.active_references(books, animal) and _is_new(gallery, first, embeddings):
+        if (
+            first
+            and not galleries.active_references(books, animal, modality)
+            and _is_new(gallery, first, embeddings)
+        ):
             for row in first:
                 log.assign(books, change, row, animal)
             references.refill(books, animal)
 
 
-def _undo_merges(books: Books, since: datetime) -> set[int]:
+def _undo_merges(books: Books, modality: Modality, since: datetime) -> set[int]:
     """Returns the animals that were parted."""
     merges = select(Change).filter_by(farm_id=books.farm.id, kind="merge", origin="machine", undone_at=None)
+    moved = select(Assignment.change_id).join(Reference).where(Reference.modality == modality)
+    merges = merges.where(Change.id.in_(moved.where(Reference.farm_id == books.farm.id)))
     touched: set[int] = set()
     for merge in books.session.scalars(merges.where(Change.at >= since).order_by(Change.id.desc())).all():
         kept = books.session.scalar(select(Assignment.after).filter_by(change_id=merge.id).limit(1))

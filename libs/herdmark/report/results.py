@@ -17,6 +17,7 @@ from herdmark.herd import galleries
 from herdmark.herd.farm import Books, Farm
 from herdmark.herd.sightings import Sighting, sightings_in
 from herdmark.pipeline.identify import Source
+from herdmark.pipeline.looks import portrait
 from herdmark.report.drawing import annotated, with_sightings
 from herdmark.report.pages import page
 from herdmark.report.summary import PORTRAITS, Entry, Lane, duration, why_unnamed
@@ -81,7 +82,7 @@ def write_results(
     farm: Farm,
     sources: list[Source],
     out: Path,
-    fps: float,
+    fps: float | None,
     interrupted: bool,
     on_seconds: Callable[[float], None],
 ) -> Results:
@@ -98,9 +99,9 @@ def write_results(
             for index, ((source, stream), reel) in enumerate(zip(read, results.reels, strict=True)):
                 if not stream.still:
                     reel.video = _free_name(source.reader.path, taken)
-                    _draw_video(books, source, stream, reel, out / reel.video, fps, on_seconds)
+                    _draw_video(books, source, stream, reel, out / reel.video, source.rate(fps), on_seconds)
                 elif index < MAX_COVERS:
-                    [frame] = source.reader.frames(fps)
+                    [frame] = source.reader.frames(1)
                     picture = annotated(frame.picture, list(sightings_in(books, stream)))
                     reel.cover = pack_jpeg(shrunk(picture, 960))
         except KeyboardInterrupt:
@@ -193,10 +194,11 @@ def _portraits(books: Books, entry: Entry) -> list[bytes]:
     """The best picture of each of her tracks, and then some of the views that she is known by."""
     best = sorted(entry.tracks, key=entry.tracks.__getitem__, reverse=True)[:PORTRAITS]
     tracks = [books.session.get_one(Track, track) for track in best]
-    known = galleries.active_references(books, tracks[0].animal_id) if entry.animal else []
+    modality = tracks[0].modality
+    known = galleries.active_references(books, tracks[0].animal_id, modality) if entry.animal else []
     chosen = known[:: max(1, len(known) // PORTRAITS)][: PORTRAITS - len(tracks)]
-    views = [unpack_cutout(books.farm.objects.get(reference.cutout)).spotlit(200) for reference in chosen]
-    return [track.portrait for track in tracks] + [pack_jpeg(view) for view in views]
+    views = [unpack_cutout(books.farm.objects.get(reference.cutout)) for reference in chosen]
+    return [track.portrait for track in tracks] + [portrait(view, modality, 200) for view in views]
 
 
 def _page(books: Books, results: Results) -> str:

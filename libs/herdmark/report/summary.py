@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby
+from statistics import median
 
 from herdmark.herd.sightings import Sighting
 from herdmark.pipeline import looks
@@ -26,6 +27,7 @@ class Entry:
     confidence_sum: float = 0.0
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by behaviour
     tracks: dict[int, float] = field(default_factory=dict)  # id → the quality of its portrait
+    sizes: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))  # of her back
 
     @property
     def seen_s(self) -> float:
@@ -36,11 +38,19 @@ class Entry:
         """Never rounded up to certainty."""
         return f"{min(self.confidence_sum / self.sightings, 0.99):.0%}"
 
+    @property
+    def size(self) -> dict[str, str]:
+        return {name: f"{100 * median(metres):.0f} cm" for name, metres in self.sizes.items()}
+
     def add(self, sighting: Sighting, track: Track) -> None:
         self.sightings += 1
         self.confidence_sum += sighting.confidence
         self.seconds[sighting.behaviour] += sighting.duration_s
         self.tracks[track.id] = track.portrait_quality
+        measured = {"Back length": sighting.length_m, "Width": sighting.width_m, "Height": sighting.height_m}
+        for name, metres in measured.items():
+            if metres:
+                self.sizes[name].append(metres)
 
 
 @dataclass

@@ -12,12 +12,15 @@ from sqlalchemy import (
     Index,
     Integer,
     MetaData,
+    String,
     TypeDecorator,
     UniqueConstraint,
     false,
     text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from herdmark.modalities import Modality
 
 Whole = BigInteger().with_variant(Integer(), "sqlite")  # 64 bits in both
 
@@ -260,6 +263,7 @@ class Track(Row):
     stream_id: Mapped[int] = mapped_column(ForeignKey("streams.id"))
     number: Mapped[int]
     model: Mapped[str]
+    modality: Mapped[Modality] = mapped_column(String, server_default="coat")
     open: Mapped[bool] = mapped_column(default=True)
     state: Mapped[dict[str, Any]]  # the tracker's
     animal_id: Mapped[int | None] = mapped_column(ForeignKey("animals.id"), index=True)
@@ -305,6 +309,9 @@ class SightingRow(WithView, Row):
     y1: Mapped[int]
     x2: Mapped[int]
     y2: Mapped[int]
+    length_m: Mapped[float | None]  # of her back, if a depth camera saw her
+    width_m: Mapped[float | None]
+    height_m: Mapped[float | None]
 
 
 class Event(OfFarm, Row):

@@ -17,8 +17,8 @@ def weight_file(lesson: Lesson, data: str, calibration: Calibration | None) -> b
         family=recipe.family,
         network=recipe.network,
         input_size=lesson.network.input_size,
-        mean=MEAN,
-        std=STD,
+        mean=(0, 0, 0) if recipe.family == "dorsal" else MEAN,
+        std=(1, 1, 1) if recipe.family == "dorsal" else STD,
         backbone=_backbone(recipe),
         training_data=data,
         licence="Apache-2.0" if data == SIMULATOR else "Apache-2.0, and the terms of its training data",
@@ -30,6 +30,8 @@ def weight_file(lesson: Lesson, data: str, calibration: Calibration | None) -> b
 
 def _backbone(recipe: Recipe) -> str:
     small, large = map(PRETRAINED.format, (BACKBONE, "resnet50.a1_in1k"))
+    if recipe.family == "dorsal":
+        return "none"
     if recipe.family == "finder":
         return f"{SMALL_VIT[0]} (Apache-2.0)"
     if recipe.family in CLOSE_UPS and recipe.network != "compact":

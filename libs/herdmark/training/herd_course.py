@@ -12,12 +12,13 @@ from herdmark.coat.batches import Portrait
 from herdmark.errors import HerdmarkError
 from herdmark.evaluation import herds
 from herdmark.evaluation.dataset import pictures_in
-from herdmark.frames.picture import Still
+from herdmark.frames.depth_files import require_readable
 from herdmark.gallery.calibration import Calibration
 from herdmark.herd import galleries, log
 from herdmark.herd.farm import Books, Farm
 from herdmark.modalities import Modality
 from herdmark.pipeline.readers import local_reader
+from herdmark.pipeline.subject import Reader
 from herdmark.stores.codecs import unpack_cutout
 from herdmark.stores.objects import MissingObjectError
 from herdmark.stores.tables import Crop, Reference
@@ -25,6 +26,8 @@ from herdmark.training.coat_gate import on_animals
 from herdmark.training.course import Course, evenly
 from herdmark.training.farm_glimpses import EVIDENCE_ANIMALS, confirmed_references, fetched
 from herdmark.training.gate import Check
+from herdmark.vision.cutout import Cutout
+from herdmark.vision.view import View
 from herdmark.weights import calibration_of
 from herdmark.weights.networks import network_of
 
@@ -64,6 +67,9 @@ class HerdCourse(Course[Portrait]):
     def spared(self, animals: list[str], wanted: int) -> list[str]:
         return random.Random(self.recipe.seed).sample(animals, wanted)
 
+    def cutouts_in(self, reader: Reader, path: Path) -> list[tuple[Cutout, View]]:
+        return [found] if (found := reader.cut_out(path)) else []
+
     def kept_of(self, books: Books, animal: int) -> list[Reference | Crop]:
         return [*galleries.active_references(books, animal, self.modality)]
 
@@ -83,10 +89,10 @@ class HerdCourse(Course[Portrait]):
         return on_animals(name, *(trials(network, evidence, own).showing(own) for network, own in models))
 
     def _from_files(self, farm: Farm, data: Path, split: str) -> list[Portrait]:
-        pictures = pictures_in(data, split)
+        pictures = pictures_in(data, split, self.modality)
         _require_two(Counter({animal: len(paths) for animal, paths in pictures.items()}), data)
         for path in self.track([path for paths in pictures.values() for path in paths], "Checking"):
-            Still(path)
+            require_readable(path, self.modality)
         chosen = [
             (a, path)
             for a, paths in pictures.items()
@@ -94,8 +100,8 @@ class HerdCourse(Course[Portrait]):
         ]
         _require_few(len(chosen), data)
         reader = local_reader(self.modality, farm.weights)
-        cut = ((animal, reader.cut_out(path)) for animal, path in self.track(chosen, "Cutting out"))
-        return [Portrait(animal, *found) for animal, found in cut if found]
+        cut = ((animal, self.cutouts_in(reader, path)) for animal, path in self.track(chosen, "Cutting out"))
+        return [Portrait(animal, *found) for animal, some in cut for found in some]
 
     def _from_farm(self, farm: Farm) -> list[Portrait]:
         """Of the animals that people have numbered."""

@@ -25,8 +25,11 @@ class Training:
     def __init__(self, lesson: Lesson) -> None:
         self.lesson, self.losses = lesson.to(best_device()), list[float]()
         self._learning = [parameter for parameter in lesson.parameters() if parameter.requires_grad]
-        self._optimiser = torch.optim.AdamW(
-            self._learning, weight_decay=lesson.recipe.weight_decay, fused=True
+        decay = lesson.recipe.weight_decay
+        self._optimiser = (
+            torch.optim.SGD(self._learning, momentum=0.9, weight_decay=decay, nesterov=True)
+            if lesson.recipe.optimiser == "sgd"
+            else torch.optim.AdamW(self._learning, weight_decay=decay, fused=True)
         )
         together = distributed.is_initialized()
         self.rank, self._workers = (

@@ -8,11 +8,14 @@ import torch
 from herdmark.arrays import Array
 from herdmark.closeup.network import CloseUpNetwork
 from herdmark.coat.network import TOO_PLAIN, CoatNetwork
+from herdmark.dorsal.network import BackNetwork
 from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.matching import gallery_of
 from herdmark.sim.cow import Cow
 from herdmark.sim.portraits import Shot
+from herdmark.training.backs.course import calibrated_on_pens
+from herdmark.training.backs.lessons import PairLesson
 from herdmark.training.cards import SIMULATOR, weight_file
 from herdmark.training.closeups.course import calibrated_on_simulator
 from herdmark.training.closeups.finder_lesson import FinderLesson
@@ -38,6 +41,7 @@ LESSONS: dict[str, Callable[[Recipe], Lesson]] = {
     "face": lambda recipe: close_up_lesson(recipe, [], from_default=False),
     "muzzle": lambda recipe: close_up_lesson(recipe, [], from_default=False),
     "finder": FinderLesson,
+    "dorsal": lambda recipe: PairLesson(recipe, [], from_default=False),
 }
 HERDS, HERD, STRANGERS, REFERENCES, QUERIES = 12, 24, 12, 5, 2
 
@@ -60,6 +64,8 @@ def described(lesson: Lesson) -> bytes:
     if recipe.family == "segment":
         rng = np.random.default_rng([recipe.seed, 0, 2])
         SegmentCourse(recipe).calibrate(lesson, [simulated_scene(rng, (360, 640)) for _ in range(100)])
+    if isinstance(network, BackNetwork):
+        return weight_file(lesson, SIMULATOR, calibrated_on_pens(network, recipe.seed))
     if isinstance(network, CloseUpNetwork):
         return weight_file(lesson, SIMULATOR, calibrated_on_simulator(network, recipe.seed))
     return weight_file(

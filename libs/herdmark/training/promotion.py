@@ -8,7 +8,7 @@ from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError
 from herdmark.herd import galleries
 from herdmark.herd.farm import Books, Farm
-from herdmark.modalities import MODALITIES, Modality
+from herdmark.modalities import CLOSE_UPS, MODALITIES, Modality
 from herdmark.pipeline import looks
 from herdmark.pipeline.unlearning import unlearn
 from herdmark.stores.codecs import pack_array, unpack_cutout
@@ -66,15 +66,16 @@ def _switch(
         row.earlier_models = row.earlier_models | {family: earlier}
         if modality:
             _renew_references(books, modality, embeddings)
-            if modality == "coat":
-                _close_tracks(books)
-                if reason == ROLLED_BACK:
-                    unlearn(books, str(live), _promoted_at(books, str(live)), embeddings)
+            _close_tracks(books, modality)
+            if reason == ROLLED_BACK and modality not in CLOSE_UPS:
+                unlearn(books, modality, str(live), _promoted_at(books, modality, str(live)), embeddings)
             galleries.new_version(books, reason, modality)
 
 
-def _promoted_at(books: Books, model: str) -> datetime:
-    promotions = (version for version in reversed(galleries.versions(books)) if version.reason == PROMOTED)
+def _promoted_at(books: Books, modality: Modality, model: str) -> datetime:
+    promotions = (
+        version for version in reversed(galleries.versions(books, modality)) if version.reason == PROMOTED
+    )
     return next(
         v.created_at for v in promotions if books.farm.manifest(v.modality, v.manifest).model == model
     )
@@ -88,9 +89,13 @@ def _renew_references(books: Books, modality: Modality, embeddings: dict[str, Ar
     books.gallery_changed()
 
 
-def _close_tracks(books: Books) -> None:
+def _close_tracks(books: Books, modality: Modality) -> None:
     """They keep their names. Their looks are the other model's, so new tracks take over."""
-    following = select(Track).join(Stream).where(Stream.farm_id == books.farm.id, Track.open)
+    following = (
+        select(Track)
+        .join(Stream)
+        .where(Stream.farm_id == books.farm.id, Track.open, Track.modality == modality)
+    )
     for track in books.session.scalars(following).all():
         looks.close(track)
 

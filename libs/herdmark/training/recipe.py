@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
-    BaseModel,
     ConfigDict,
     Field,
     PositiveFloat,
@@ -14,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from herdmark.dorsal.layout import Layout
 from herdmark.errors import HerdmarkError
 from herdmark.frames.files import require_content
 from herdmark.modalities import CLOSE_UPS
@@ -24,7 +24,7 @@ Method = Literal["metric", "protonet", "maml", "anil", "cml", "ccomaml"]
 MOST_WAYS = 15
 
 
-class Recipe(BaseModel):
+class Recipe(Layout):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
     built_in: ClassVar[Path] = Path(__file__).with_name("recipes")
     searchable: ClassVar[tuple[str, ...]] = (
@@ -45,6 +45,7 @@ class Recipe(BaseModel):
     steps: int = Field(ge=1, le=10_000_000)
     learning_rate: PositiveFloat
     weight_decay: float = Field(0.05, ge=0)
+    optimiser: Literal["adamw", "sgd"] = "adamw"
     seed: int = Field(0, ge=0, lt=2**32)
     checkpoint_s: float = Field(30, ge=0)
     examples: PositiveInt = 1  # simulated once each, and seen again under new augmentation
@@ -66,13 +67,15 @@ class Recipe(BaseModel):
     first_order: bool = False
     gamma: float = Field(0.2, ge=0, le=1)
 
-    search: dict[str, list[bool | int | float]] = {}  # the values to try, for some of the settings above
+    search: dict[str, list[bool | int | float]] = Field({})  # the values to try, for some settings above
     trials: int = Field(8, ge=1, le=1000)
 
     @model_validator(mode="after")
     def _suits_its_family(self) -> Self:
         if self.family not in CLOSE_UPS and (self.network == "mhaff" or self.method != "metric"):
             raise ValueError("mhaff and method are for face and muzzle")
+        if self.family != "dorsal" and self.network == "points":
+            raise ValueError("points is a network for dorsal")
         return self
 
     @model_validator(mode="after")

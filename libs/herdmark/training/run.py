@@ -14,6 +14,7 @@ from herdmark.herd import adaptations, registry
 from herdmark.herd.farm import Farm
 from herdmark.report.training import training_page
 from herdmark.training import promotion
+from herdmark.training.backs.course import BackCourse
 from herdmark.training.cards import SIMULATOR, weight_file
 from herdmark.training.closeups.course import CloseUpCourse
 from herdmark.training.coat_course import CoatCourse
@@ -29,6 +30,7 @@ COURSES: dict[str, type[Course[Any]]] = {
     "pose": PoseCourse,
     "face": CloseUpCourse,
     "muzzle": CloseUpCourse,
+    "dorsal": BackCourse,
 }
 Evidence = dict[str, list[Any]]  # by what it is, in words
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from herdmark.arrays import Array
+from herdmark.modalities import Modality
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.view import Posture
 
@@ -21,6 +22,8 @@ class Detections:
     embeddings: Array | None = None  # from the embedding stage
     model: str | None = None  # the key of the weights that made them
     doubtful: bool = False  # The segmenter cannot be relied on here, so finding nobody proves nothing.
+    modality: Modality = "coat"
+    sizes: list[list[float | None]] | None = None  # of backs: length, width and height in metres
 
     def __post_init__(self) -> None:
         if self.boxes.shape != (len(self), 4):

@@ -9,8 +9,10 @@ from pydantic import BaseModel, ValidationError
 from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
 
-Family = Literal["coat", "posture", "outline", "sketch", "segment", "pose", "face", "muzzle", "finder"]
-Design = Literal["compact", "paper", "mhaff"]  # The last is the CCoMAML paper's, made small.
+Family = Literal[
+    "coat", "posture", "outline", "sketch", "segment", "pose", "face", "muzzle", "finder", "dorsal"
+]
+Design = Literal["compact", "paper", "mhaff", "points"]  # The last two are papers' networks, made small.
 FARM_FAMILIES: tuple[Family, ...] = ("coat", "posture", "outline")  # that every farm starts with
 
 

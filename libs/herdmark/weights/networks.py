@@ -11,6 +11,9 @@ from herdmark.closeup.network import CompactNetwork
 from herdmark.coat.inception import InceptionNetwork
 from herdmark.coat.network import CoatNetwork
 from herdmark.coat.resnet import PooledResNet
+from herdmark.dorsal.layout import Layout
+from herdmark.dorsal.network import BackNetwork, HeightMapNetwork
+from herdmark.dorsal.point_mlp import PointNetwork
 from herdmark.vision.backbone import best_device
 from herdmark.vision.outline import OutlineNetwork
 from herdmark.vision.pose import PoseNetwork
@@ -41,6 +44,10 @@ def network_of(weights: bytes) -> Any:
     return loaded(_described_by(Card.of(weights)), weights).to(best_device())
 
 
+def back_network(design: str, recipe: dict[str, Any]) -> BackNetwork:
+    return HeightMapNetwork() if design == "compact" else PointNetwork(Layout(**recipe), design != "paper")
+
+
 def _described_by(card: Card) -> nn.Module:
     side, paper = card.input_size[1], card.network == "paper"
     match card.family:
@@ -58,6 +65,8 @@ def _described_by(card: Card) -> nn.Module:
             return PoseNetwork(side, paper)
         case "face" | "muzzle":
             return CompactNetwork(card.family) if card.network == "compact" else Mhaff(card.family, paper)
+        case "dorsal":
+            return back_network(card.network, card.recipe)
         case "finder":
             return FinderNetwork()
         case "posture":

@@ -130,6 +130,49 @@ def fewshot(
 
 
 @app.command()
+def dorsal(
+    data: Annotated[
+        list[str] | None, typer.Option(help="simulated_pigs or real_backs. By default, both.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(help="Such as default or pointmlp. By default, all.")
+    ] = None,
+    recipe: Annotated[str, typer.Option(help="For the point networks.")] = "dorsal-points",
+    changes: Changes = None,
+    scale: Annotated[
+        float, typer.Option(min=0.6, max=1.2, help="Of the simulated pigs: 1 is a finisher.")
+    ] = 1,
+    shared: Shared = Path("../shared"),
+    as_json: OneObject = False,
+) -> None:
+    """Pigs by their backs, in simulated passes. Run it again to resume the training."""
+    from herdmark.training.backs.bench import METHODS, REAL, SIMULATED, Bench, real_frames
+    from herdmark.training.recipe import read_recipe
+    from herdmark_services.common.settings import load_settings
+
+    settings, real = read_recipe(recipe, changed(changes)), shared / "data"
+    if settings.family != "dorsal" or settings.network == "compact":
+        raise HerdmarkError(f"{recipe}: not a recipe for a point network")
+    sets = _at_hand(data, {SIMULATED: True, REAL: bool(real_frames(real))}, real)
+    methods = _chosen("--method", method, METHODS)
+    with progress() as bars:
+        bench = Bench(
+            settings,
+            scale,
+            real,
+            load_settings().home / "bench",
+            partial(shown, bars),
+            lambda items, doing: bars.track(items, description=doing),
+        )
+        rows, frame_ms = [row for name in sets for row in bench.rows(name, methods)], bench.frame_to_name_ms()
+    if as_json:
+        print(to_json({"simulated": True, "rows": rows, "frame_to_name_ms": frame_ms}).decode())
+    else:
+        _print_rows(rows, as_json=False)
+        print(f"Every pass is simulated. From a depth frame to a name: {frame_ms} ms.")
+
+
+@app.command()
 def enroll(herd: Annotated[int, typer.Option(min=1, max=100_000)] = 1000, as_json: OneObject = False) -> None:
     """The time for one animal to join a simulated herd by muzzle or face, and for a match."""
     from herdmark.modalities import CLOSE_UPS

@@ -1,17 +1,25 @@
 """herdmark identify"""
 
-import math
 import os
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.cli.terminal import FarmName, notes, open_farm, print_table, progress
+from herdmark_services.cli.terminal import (
+    FarmName,
+    Lens,
+    Units,
+    depth_camera,
+    notes,
+    open_farm,
+    print_table,
+    progress,
+)
 
 if TYPE_CHECKING:
     from herdmark.herd.farm import Farm
@@ -25,26 +33,35 @@ INTERRUPTED = 130
 
 def identify(
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Videos, pictures or folders of them.")
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Videos, pictures, depth recordings or folders of them."),
     ],
     farm: FarmName,
     out: Annotated[
         Path, typer.Option(help="The folder for the report, the sightings and the annotated video.")
     ],
-    fps: Annotated[float, typer.Option(help="Frames to look at in each second of video.")] = 1.0,
+    fps: Annotated[
+        float | None, typer.Option(help="Frames to look at a second: 1 of video, and all of depth.")
+    ] = None,
     camera: Annotated[str, typer.Option(help="The camera's name, stored with each sighting.")] = "default",
     mask: Annotated[Path | None, typer.Option(help="A picture: white over the pen, black elsewhere.")] = None,
     start: Annotated[str | None, typer.Option(help="When the video began, as 2026-03-01T14:30.")] = None,
+    modality: Annotated[
+        Literal["coat", "dorsal"], typer.Option(help="With dorsal, every file is read as depth.")
+    ] = "coat",
+    units: Units = None,
+    intrinsics: Lens = None,
 ) -> None:
     """Find, follow and name the animals in videos or pictures."""
     from herdmark.frames.pen_mask import PenMask
     from herdmark.names import clean_name
     from herdmark.pipeline.identify import Options, sources_in
 
-    if not MIN_FPS <= fps <= MAX_FPS:
+    if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
         raise HerdmarkError(f"--fps {fps:g}: it must lie between {MIN_FPS} and {MAX_FPS}")
     options = Options(fps, clean_name(camera, "a camera"), PenMask(mask) if mask else None, _time(start))
-    sources = sources_in(inputs, options.mask)
+    depth = depth_camera(modality, units, intrinsics)
+    sources = sources_in(inputs, options.mask, depth if modality == "dorsal" else None)
     if start and len(sources) > 1:
         raise HerdmarkError(
             f"--start: one time cannot be the start of {len(sources)} files; give them one by one"
@@ -57,12 +74,12 @@ def identify(
     from herdmark_services.common.settings import load_settings
     from herdmark_services.common.stores import prune_crops
 
-    teacher = default_teacher()
+    teacher = None if all(source.is_depth for source in sources) else default_teacher().find
     opened, settings = open_farm(farm), load_settings()
     while prune_crops(opened, settings):
         pass
     options = replace(options, crop_quota=settings.crop_quota_mb * 10**6)
-    run(opened, LocalStages.of(opened, teacher.find), sources, options, out)
+    run(opened, LocalStages.of(opened, teacher), sources, options, out)
 
 
 def run(farm: "Farm", stages: "Stages", sources: list["Source"], options: "Options", out: Path) -> None:
@@ -73,19 +90,19 @@ def run(farm: "Farm", stages: "Stages", sources: list["Source"], options: "Optio
     out.mkdir(parents=True, exist_ok=True)
     interrupted, video_s = False, 0.0
     with progress() as bars:
-        frames = sum(max(1, math.ceil(source.reader.duration_s * options.fps)) for source in sources)
-        looking = bars.add_task("Identifying", total=frames)
+        total_s = sum(max(1, source.reader.duration_s) for source in sources)  # A picture counts as one.
+        looking = bars.add_task("Identifying", total=total_s)
         try:
             for source in sources:
                 for moment in identify(farm, stages, source, options):
-                    bars.advance(looking, max(1, moment.duration_s * options.fps))
+                    bars.advance(looking, moment.duration_s or 1)
                     video_s += moment.duration_s
-            bars.update(looking, completed=frames)
+            bars.update(looking, completed=total_s)
         except KeyboardInterrupt:
             interrupted = True
             notes.print("Stopped. Writing what was done; run the same command again to carry on.")
         with farm.writing() as books:
-            galleries.seal(books, "learned from video")
+            galleries.seal_all(books, "learned from video")
         writing = bars.add_task("Writing the results", total=video_s or 1)
         results = write_results(
             farm, sources, out, options.fps, interrupted, lambda s: bars.advance(writing, s)

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.cli.terminal import Known, notes, open_farm, print_table, progress
+from herdmark_services.cli.terminal import (
+    Known,
+    Lens,
+    Units,
+    depth_camera,
+    notes,
+    open_farm,
+    print_table,
+    progress,
+)
 
 if TYPE_CHECKING:
     from herdmark.evaluation.metrics import Evaluation, Figure
@@ -28,24 +37,26 @@ def evaluate(
         str | None, typer.Option(help="The index's column of reference and query: role by default.")
     ] = None,
     modality: Known = "coat",
+    units: Units = None,
+    intrinsics: Lens = None,
     out: Annotated[Path | None, typer.Option(help="A folder for a report on known animals.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Measure accuracy on pictures of known animals, or on labelled frames. Nothing is changed."""
     from herdmark.evaluation.dataset import index_of, read_dataset
-    from herdmark.frames.picture import Still
+    from herdmark.frames.depth_files import require_readable
     from herdmark.labels.folders import labelled
 
-    if not index_of(data) and _holds_frames(data) and (frames := labelled(data)):
+    if modality != "dorsal" and not index_of(data) and _holds_frames(data) and (frames := labelled(data)):
         if split or role or out:
             raise HerdmarkError(
                 f"{data}: --split, --role and --out are for known animals, and these are frames"
             )
         _evaluate_frames(frames, farm, as_json)
         return
-    items = read_dataset(data, split, role)
+    items, camera = read_dataset(data, split, role, modality), depth_camera(modality, units, intrinsics)
     for item in items:
-        Still(item.path)
+        require_readable(item.path, modality, camera)
     if out:
         out.mkdir(parents=True, exist_ok=True)
 
@@ -57,7 +68,7 @@ def evaluate(
     from herdmark.weights import calibration_of, default_weights
 
     weights = open_farm(farm).weights if farm else default_weights
-    reader, calibration = local_reader(modality, weights), calibration_of(weights(modality))
+    reader, calibration = local_reader(modality, weights, camera), calibration_of(weights(modality))
     with progress() as bars:
         pictures = Pictures.read(bars.track(items, description="Embedding"), reader)
     references, queries = pictures.references, pictures.queries

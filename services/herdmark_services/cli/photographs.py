@@ -2,22 +2,35 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pydantic import BaseModel
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.cli.terminal import AsJson, FarmName, notes, open_farm, print_table, progress
+from herdmark.modalities import Modality
+from herdmark_services.cli.terminal import (
+    AsJson,
+    FarmName,
+    Known,
+    Lens,
+    Units,
+    depth_camera,
+    notes,
+    open_farm,
+    print_table,
+    progress,
+)
 
 if TYPE_CHECKING:
+    from herdmark.frames.depth_camera import DepthCamera
     from herdmark.herd.farm import Farm
     from herdmark.pipeline.enrolment import Enrolment
     from herdmark.pipeline.subject import Reader
 
-Shown = Literal["coat", "face", "muzzle", "dorsal"]
-Modality = Annotated[Shown, typer.Option(help="What the pictures show. There is no model for dorsal.")]
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Photographs of one animal each.")]
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="Photographs or depth files, of one animal each.")
+]
 
 
 def enroll(
@@ -25,18 +38,22 @@ def enroll(
         Path, typer.Argument(help="With a sub-folder of pictures for each animal, named after her.")
     ],
     farm: FarmName,
-    modality: Modality = "coat",
+    modality: Known = "coat",
+    units: Units = None,
+    intrinsics: Lens = None,
 ) -> None:
     """Teach the farm its animals from photographs."""
-    from herdmark.frames.files import pictures_by_animal
+    from herdmark.frames.files import files_of, pictures_by_animal
     from herdmark.names import clean_name
 
     pictures = [
         (clean_name(name, "an animal"), path)
-        for name, paths in pictures_by_animal(folder).items()
+        for name, paths in pictures_by_animal(folder, files_of(modality)).items()
         for path in paths
     ]
-    opened, reader = _prepared(farm, modality, [path for _, path in pictures])
+    opened, reader = _prepared(
+        farm, modality, [path for _, path in pictures], depth_camera(modality, units, intrinsics)
+    )
 
     from herdmark.pipeline.intake import take_in
 
@@ -68,12 +85,19 @@ def _tell(enrolment: "Enrolment") -> None:
         print("Nothing new: these pictures are enrolled already.")
 
 
-def match(files: Files, farm: FarmName, modality: Modality = "coat", as_json: AsJson = False) -> None:
+def match(
+    files: Files,
+    farm: FarmName,
+    modality: Known = "coat",
+    units: Units = None,
+    intrinsics: Lens = None,
+    as_json: AsJson = False,
+) -> None:
     """Say which animal each photograph shows."""
-    from herdmark.frames.files import PICTURES, expanded
+    from herdmark.frames.files import expanded, files_of
 
-    paths = expanded(files, PICTURES)
-    opened, reader = _prepared(farm, modality, paths)
+    paths = expanded(files, files_of(modality))
+    opened, reader = _prepared(farm, modality, paths, depth_camera(modality, units, intrinsics))
 
     from herdmark.pipeline.lookup import look_up
 
@@ -98,14 +122,16 @@ def verify(
     animal: Annotated[str, typer.Argument(help="Her number.")],
     files: Files,
     farm: FarmName,
-    modality: Modality = "coat",
+    modality: Known = "coat",
+    units: Units = None,
+    intrinsics: Lens = None,
     as_json: AsJson = False,
 ) -> None:
     """Say whether each photograph shows this animal: yes, no or unsure."""
-    from herdmark.frames.files import PICTURES, expanded
+    from herdmark.frames.files import expanded, files_of
 
-    paths = expanded(files, PICTURES)
-    opened, reader = _prepared(farm, modality, paths)
+    paths = expanded(files, files_of(modality))
+    opened, reader = _prepared(farm, modality, paths, depth_camera(modality, units, intrinsics))
 
     from herdmark.pipeline.lookup import Lookup
 
@@ -123,16 +149,16 @@ def _print_lines(records: Sequence[BaseModel]) -> None:
     print(*(record.model_dump_json() for record in records), sep="\n")
 
 
-def _prepared(farm: str, modality: Shown, paths: list[Path]) -> tuple["Farm", "Reader"]:
+def _prepared(
+    farm: str, modality: Modality, paths: list[Path], camera: "DepthCamera"
+) -> tuple["Farm", "Reader"]:
     """Checks the input before any model is loaded, or anything stored."""
-    from herdmark.frames.picture import Still
+    from herdmark.frames.depth_files import require_readable
 
-    if modality == "dorsal":
-        raise HerdmarkError("--modality dorsal: there is no model for it; use coat, face or muzzle")
     for path in paths:
-        Still(path)
+        require_readable(path, modality, camera)
     (opened := open_farm(farm)).adopt(modality)
-    if opened.slug and modality != "coat":
+    if opened.slug and modality in ("face", "muzzle"):
         from herdmark_services.common.served import served_close_ups
         from herdmark_services.common.settings import load_settings
 
@@ -140,4 +166,4 @@ def _prepared(farm: str, modality: Shown, paths: list[Path]) -> tuple["Farm", "R
 
     from herdmark.pipeline.readers import local_reader
 
-    return opened, local_reader(modality, opened.weights)
+    return opened, local_reader(modality, opened.weights, camera)

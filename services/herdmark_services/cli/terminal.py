@@ -16,11 +16,16 @@ from herdmark.errors import HerdmarkError
 from herdmark.modalities import Modality
 
 if TYPE_CHECKING:
+    from herdmark.frames.depth_camera import DepthCamera
     from herdmark.herd.farm import Farm
 
 FarmName = Annotated[str, typer.Option("--farm", help="The farm. It is created on first use.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Known = Annotated[Modality, typer.Option(help="What the animals are known by.")]
+Units = Annotated[str | None, typer.Option(help="Of depth files that do not say: mm, cm or m.")]
+Lens = Annotated[
+    str | None, typer.Option(metavar="FX,FY,CX,CY", help="Of depth files that do not say, in pixels.")
+]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the recipe.")
 ]
@@ -60,6 +65,14 @@ def platform_farm(name: str) -> "Farm":
     if farm.slug is None:
         raise HerdmarkError(f"{name}: the farm is embedded; `herdmark farm add` moves it to the platform")
     return farm
+
+
+def depth_camera(modality: Modality, units: str | None, intrinsics: str | None) -> "DepthCamera":
+    from herdmark.frames.depth_camera import DepthCamera
+
+    if modality != "dorsal" and (units or intrinsics):
+        raise HerdmarkError("--units and --intrinsics are for depth; add --modality dorsal")
+    return DepthCamera.checked({"units": units, "intrinsics": intrinsics}, "--")
 
 
 def changed(changes: list[str] | None) -> dict[str, str]:

@@ -36,7 +36,9 @@ Check = Annotated[Path | None, typer.Option(help="More labelled data for the gat
 def train(
     recipe: Annotated[
         str,
-        typer.Argument(help="A file, or coat, face, muzzle, pose or segment; add -paper for the paper's."),
+        typer.Argument(
+            help="A file, or coat, face, muzzle, dorsal, pose or segment; add -paper for the paper's."
+        ),
     ],
     farm: FarmName,
     data: Annotated[str | None, typer.Option(help="A folder, or s3://BUCKET/FOLDER on the platform.")] = None,
@@ -152,9 +154,9 @@ def promote(number: Number, farm: FarmName, check: Check = None) -> None:
 def rollback(
     farm: FarmName,
     family: Annotated[
-        Literal["coat", "face", "muzzle", "segment", "pose"] | None,
+        Literal["coat", "face", "muzzle", "dorsal", "segment", "pose"] | None,
         typer.Argument(
-            metavar="[coat|face|muzzle|segment|pose]", help="Needed if several have been replaced."
+            metavar="[coat|face|muzzle|dorsal|segment|pose]", help="Needed if several have been replaced."
         ),
     ] = None,
 ) -> None:

@@ -31,7 +31,7 @@ ADVICE = """
 #
 # [[cameras]]
 # name = "pen 1"
-# source = "rtsp://192.0.2.10/stream1"   # or /dev/video0, or a video file, or a folder of them
+# source = "rtsp://192.0.2.10/stream1"   # or /dev/video0, realsense, a file or a folder of them
 # user = "admin"
 # password = 'the password of the camera'
 # fps = 1
@@ -64,7 +64,7 @@ class Camera(_Section):
     source: Secret = Field(min_length=1)
     user: str = ""
     password: Secret = ""
-    fps: float = Field(1.0, ge=0.001, le=30)
+    fps: float | None = Field(None, ge=0.001, le=30)
     mask: LocalPath | None = None
     frozen_after_s: float = Field(60, ge=1)
     replay: bool = False  # Play a file at its own pace, as if it were a camera.
@@ -77,13 +77,15 @@ class Camera(_Section):
             if self.replay or self.start:
                 raise ValueError("replay and start are for files")
         elif re.search(r"://|:.*@", self.source):
-            raise ValueError("source must be an rtsp:// address, a USB camera or a file")
+            raise ValueError("source must be an rtsp:// address, a USB camera, realsense or a file")
         else:
             self.source = str(_beside_the_file(self.source, info))
         return self
 
     @property
-    def kind(self) -> Literal["rtsp", "usb", "file"]:
+    def kind(self) -> Literal["rtsp", "usb", "realsense", "file"]:
+        if re.fullmatch(r"realsense(:\w*)?", self.source, re.IGNORECASE):
+            return "realsense"
         if re.match(r"rtsps?://", self.source, re.IGNORECASE):
             return "rtsp"
         return "usb" if self.source.startswith(("/dev/", "usb:")) else "file"

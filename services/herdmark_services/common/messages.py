@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from herdmark.errors import HerdmarkError
+from herdmark.frames.depth import Intrinsics
 from herdmark.names import clean_name
 
 MAX_JPEG = 900_000  # bytes. Kafka's default limit for a message is 1 MiB.
@@ -54,8 +55,15 @@ class Hello(Message):
     time: None = None
 
 
+class DepthPicture(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    png: bytes = Field(repr=False, strict=True)  # 16 bits, in millimetres; empty if no animal is there
+    lens: Intrinsics
+
+
 class Frame(Message):
-    """Holds a picture, or says that nothing has changed `since` the frame of that number."""
+    """Holds a picture or depth, or says that nothing has changed `since` the frame of that number."""
 
     kind: Literal["frame"] = "frame"
     camera: Name
@@ -68,12 +76,13 @@ class Frame(Message):
     duration_s: float = Field(ge=0, le=86400)
     width: int = Field(gt=0, le=2**14)  # of the camera's own picture, which boxes are measured in
     jpeg: bytes | None = Field(None, repr=False, strict=True)
+    depth: DepthPicture | None = None
     since: Count | None = None
     last: bool = False
 
     @model_validator(mode="after")
     def _one_or_the_other(self) -> Self:
-        if (self.jpeg is None) == (self.since is None):
+        if sum(part is not None for part in (self.jpeg, self.depth, self.since)) != 1:
             raise ValueError("a frame needs either a picture or the number of one")
         return self
 

@@ -18,7 +18,7 @@ from kafka.admin import (
 from kafka.errors import KafkaError, NoError
 from kafka.protocol.admin import AlterClientQuotasRequest
 
-from herdmark_services.common.broker import MECHANISM, Kind, topic
+from herdmark_services.common.broker import LANES, MECHANISM, Kind, topic
 from herdmark_services.common.settings import DAY_S, HOUR_S, Settings
 
 
@@ -43,9 +43,13 @@ def provide(admin: KafkaAdminClient, settings: Settings, farm: str) -> None:
 
 
 def admit(admin: KafkaAdminClient, farm: str, password: str) -> None:
+    grant(admin, farm)
+    _set_password(admin, farm, password)
+
+
+def grant(admin: KafkaAdminClient, farm: str) -> None:
     rights = [
-        (ACLOperation.WRITE, ResourcePattern(ResourceType.TOPIC, topic("frames", farm))),
-        (ACLOperation.WRITE, ResourcePattern(ResourceType.TOPIC, topic("backlog", farm))),
+        *((ACLOperation.WRITE, ResourcePattern(ResourceType.TOPIC, topic(lane, farm))) for lane in LANES),
         (ACLOperation.READ, ResourcePattern(ResourceType.TOPIC, topic("sightings", farm))),
         (
             ACLOperation.READ,
@@ -55,7 +59,6 @@ def admit(admin: KafkaAdminClient, farm: str, password: str) -> None:
     acls = [ACL(f"User:{user_of(farm)}", "*", right, ACLPermissionType.ALLOW, what) for right, what in rights]
     for failure in admin.create_acls(acls)["failed"]:
         raise failure
-    _set_password(admin, farm, password)
 
 
 def revoke(admin: KafkaAdminClient, farm: str) -> None:
@@ -78,8 +81,7 @@ def withdraw(admin: KafkaAdminClient, settings: Settings, farm: str) -> None:
 
 def _topic_configs(settings: Settings, farm: str) -> dict[str, dict[str, str]]:
     retention_s: dict[Kind, float] = {
-        "frames": settings.frame_retention_hours * HOUR_S,
-        "backlog": settings.frame_retention_hours * HOUR_S,
+        **dict.fromkeys(LANES, settings.frame_retention_hours * HOUR_S),
         "sightings": settings.sighting_retention_days * DAY_S,
         "dead": settings.dead_letter_retention_days * DAY_S,
     }

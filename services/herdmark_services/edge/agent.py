@@ -13,10 +13,17 @@ from herdmark_services.edge.budget import Budget
 from herdmark_services.edge.clock import Clock
 from herdmark_services.edge.feed import Feed
 from herdmark_services.edge.live_camera import LiveCamera
+from herdmark_services.edge.live_depth import LiveDepth
 from herdmark_services.edge.recordings import Recordings
 from herdmark_services.edge.spool import Spool
 from herdmark_services.edge.uplink import Uplink
 
+READERS: dict[str, type[Recordings | LiveCamera | LiveDepth]] = {
+    "file": Recordings,
+    "rtsp": LiveCamera,
+    "usb": LiveCamera,
+    "realsense": LiveDepth,
+}
 SPOOL = Gauge("herdmark_edge_spool_bytes", "Waiting to be sent")
 
 
@@ -27,9 +34,7 @@ def run_edge(edge: EdgeFile, home: Path, service: Service) -> None:
         SPOOL.set_function(lambda: spool.size)
         clock, budget = Clock(), Budget(edge.uplink_mbit, sum(map(_is_live, edge.cameras)))
         feeds = [Feed(camera, spool, budget if _is_live(camera) else None) for camera in edge.cameras]
-        cameras = [
-            (Recordings if f.camera.kind == "file" else LiveCamera)(f, spool, clock, service) for f in feeds
-        ]
+        cameras = [READERS[feed.camera.kind](feed, spool, clock, service) for feed in feeds]
         uplink, failures = Uplink(edge, spool, clock, budget, service), list[Exception]()
 
         def started(work: Callable[[], None]) -> Thread:

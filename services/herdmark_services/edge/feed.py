@@ -3,20 +3,24 @@
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from prometheus_client import Counter, Gauge
 
 from herdmark.arrays import Array, Picture
+from herdmark.frames.depth import Depth
 from herdmark.frames.frame import Moment
 from herdmark.frames.pen_mask import PenMask
 from herdmark_services.common.edge_file import Camera
 from herdmark_services.common.messages import Frame
 from herdmark_services.edge.budget import Budget, Encoder
 from herdmark_services.edge.spool import Spool
+from herdmark_services.edge.visits import Visits
 
 CHANGED_LEVELS, CHANGED_CELLS = 8, 3  # of the thumbnail
+DEPTH_FPS = 5.0  # A pig is under the camera for a second or two.
 REFRESH_S = 30.0  # A picture is sent this often, however still the pen.
 FRAMES = Counter("herdmark_edge_frames", "Frames sampled", ["camera", "kind"])
 LAST_FRAME = Gauge("herdmark_edge_last_frame_timestamp_seconds", "When a frame was last sampled", ["camera"])
@@ -61,10 +65,11 @@ class Feed:
     def __init__(self, camera: Camera, spool: Spool, budget: Budget | None) -> None:
         """With no budget it is a recording: never live, never thinned."""
         self.camera, self._spool, self._is_live = camera, spool, budget is not None
+        self.fps, self._visits = camera.fps or (DEPTH_FPS if camera.kind == "realsense" else 1.0), Visits()
         self.mask = PenMask(camera.mask) if camera.mask else None
-        self._encoder, self._pictures = Encoder(camera.fps, budget), count(1)
+        self._encoder, self._pictures = Encoder(self.fps, budget), count(1)
         self._sent: _Sent | None = None
-        self.interval_s = 1 / camera.fps  # until the next sample
+        self.interval_s = 1 / self.fps  # until the next sample
 
     def shoot(self, picture: Picture) -> Shot:
         if self.mask:
@@ -86,38 +91,54 @@ class Feed:
         ):
             self.prolong(moment, mark, last)
             return
-        # Ranked 0 1 0 2 0 1 0 3 …, the pictures that outlast any thinning are evenly spaced.
-        number = next(self._pictures)
-        rank = (number & -number).bit_length() - 1 if self._is_live else None
         sent = _Sent(run, moment, shot, epoch)
         self._spool.add(
-            self._frame(sent, moment, last, self._encoder.encode(shot.image)), epoch, run.era, rank, mark
+            self._frame(run, moment, last, shot.image.width, jpeg=self._encoder.encode(shot.image)),
+            epoch,
+            run.era,
+            self._rank(),
+            mark,
         )
         self._sent, self.interval_s = sent, self._encoder.interval_s
         self._count("picture")
 
+    def send_depth(
+        self, depth: Depth, run: Run, moment: Moment, mark: tuple[str, str], last: bool = False
+    ) -> None:
+        if self.mask:
+            self.mask.require_fit(self.camera.name, (depth.metres.shape[0], depth.metres.shape[1]))
+            depth = self.mask.apply_to_depth(depth)
+        if picture := self._visits.picture_of(depth, moment.offset_s, last):
+            frame = self._frame(run, moment, last, depth.metres.shape[1], depth=picture)
+            self._spool.add(frame, self._spool.epoch if self._is_live else None, run.era, self._rank(), mark)
+        self.interval_s = 1 / (min(self.fps, 1) if self._is_live and self._visits.lingers else self.fps)
+        self._count("picture" if picture and picture.png else "empty")
+
     def prolong(self, moment: Moment, mark: tuple[str, str], last: bool = False) -> None:
         """Says that the last picture still holds."""
-        assert self._sent, "a picture comes first"
-        self._spool.add(
-            self._frame(self._sent, moment, last), self._sent.epoch, self._sent.run.era, mark=mark
-        )
-        self.interval_s = 1 / self.camera.fps
+        sent = self._sent
+        assert sent, "a picture comes first"
+        frame = self._frame(sent.run, moment, last, sent.shot.image.width, since=sent.moment.sequence)
+        self._spool.add(frame, sent.epoch, sent.run.era, mark=mark)
+        self.interval_s = 1 / self.fps
         self._count("unchanged")
 
-    def _frame(self, sent: _Sent, moment: Moment, last: bool, jpeg: bytes | None = None) -> Frame:
-        run = sent.run
+    def _rank(self) -> int | None:
+        """Ranked 0 1 0 2 0 1 0 3 …, the pictures that outlast any thinning are evenly spaced."""
+        number = next(self._pictures)
+        return (number & -number).bit_length() - 1 if self._is_live else None
+
+    def _frame(self, run: Run, moment: Moment, last: bool, width: int, **content: Any) -> Frame:
         return Frame(
             camera=self.camera.name,
             stream=run.stream,
             settings=run.settings,
             source=run.source,
             started_at=run.started_at,
-            width=sent.shot.image.width,
-            jpeg=jpeg,
-            since=None if jpeg else sent.moment.sequence,
+            width=width,
             last=last,
             **vars(moment),
+            **content,
         )
 
     def _count(self, kind: str) -> None:

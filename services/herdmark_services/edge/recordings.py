@@ -1,4 +1,4 @@
-"""Video files as a camera. Each is sent once, and one that was interrupted is carried on."""
+"""Files of video or depth, as a camera. Each is sent once, and one that was interrupted is carried on."""
 
 import time
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from herdmark.errors import HerdmarkError
-from herdmark.frames.files import VIDEOS, digest_of, expanded, printable
+from herdmark.frames.files import RECORDINGS, VIDEOS, digest_of, expanded, printable
+from herdmark.frames.realsense import EVERY_FRAME, Recording
 from herdmark.frames.video import Video
 from herdmark.names import MAX_LENGTH
 from herdmark_services.common.service import Service, log
@@ -38,12 +39,13 @@ class Recordings:
         """A bad file is passed over, so that it holds up no other file or camera."""
         source = self._camera.source
         with self._noting_faults(source):
-            paths = list(expanded([Path(source)], VIDEOS))
+            paths = list(expanded([Path(source)], VIDEOS | RECORDINGS))
             if self._camera.start and len(paths) > 1:
                 raise HerdmarkError(f"{source}: one time cannot be the start of {len(paths)} files")
             for path in paths:
                 with self._noting_faults(printable(path)):
-                    self._send(video := Video(path))
+                    video = Recording(path) if path.suffix.lower() in RECORDINGS else Video(path)
+                    self._send(video)
                     if self._stopping.is_set():
                         return
                     log.info("read", camera=self._camera.name, file=printable(path.name), damage=video.damage)
@@ -56,11 +58,12 @@ class Recordings:
             self.faults.append(error)
             self._service.report(f"file {source}", str(error))
 
-    def _send(self, video: Video) -> None:
+    def _send(self, video: Video | Recording) -> None:
         camera, feed, content = self._camera, self._feed, digest_of(video.path)
         if feed.mask:
             feed.mask.require_fit(video.path, video.shape)
-        settings = f"edge fps={camera.fps:g} mask={feed.mask.digest if feed.mask else 'none'}"
+        fps = camera.fps or (EVERY_FRAME if isinstance(video, Recording) else feed.fps)
+        settings = f"edge fps={fps:g} mask={feed.mask.digest if feed.mask else 'none'}"
         mark = f"file {content} {settings} {camera.name}"
         started_at = camera.start or (
             self._clock.era.time_at(time.monotonic()) if camera.replay else video.started_at
@@ -71,7 +74,7 @@ class Recordings:
             return
         source = "".join(c if c.isprintable() else "?" for c in printable(video.path.name))[-MAX_LENGTH:]
         run, due_s, owed_s = Run(content, settings, source, progress.started_at), 0.0, 0.0
-        for frame, following in pairwise(chain(video.frames(camera.fps), [None])):
+        for frame, following in pairwise(chain(video.frames(fps), [None])):
             if frame is None or frame.moment.sequence <= progress.sequence:
                 continue
             owed_s += frame.moment.duration_s
@@ -81,10 +84,12 @@ class Recordings:
                 return
             progress.sequence, progress.done = frame.moment.sequence, following is None
             moment = replace(frame.moment, duration_s=round(owed_s, 3))
-            feed.send(
-                run, moment, feed.shoot(frame.picture), (mark, progress.model_dump_json()), progress.done
-            )
-            is_slowed = feed.interval_s > 1 / camera.fps
+            saving = (mark, progress.model_dump_json())
+            if frame.depth:
+                feed.send_depth(frame.depth, run, moment, saving, progress.done)
+            else:
+                feed.send(run, moment, feed.shoot(frame.picture), saving, progress.done)
+            is_slowed = feed.interval_s > 1 / feed.fps
             due_s, owed_s = frame.moment.offset_s + feed.interval_s * is_slowed, 0.0
 
     def _wait_for_turn(self, run: Run, offset_s: float) -> bool:

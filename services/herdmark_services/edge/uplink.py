@@ -9,7 +9,7 @@ from prometheus_client import Counter, Gauge
 from herdmark.errors import UnavailableError
 from herdmark_services.common.broker import Kind, topic
 from herdmark_services.common.edge_file import EdgeFile
-from herdmark_services.common.messages import MAX_JPEG, Hello
+from herdmark_services.common.messages import MAX_JPEG, Frame, Hello, unpack
 from herdmark_services.common.service import Service, log
 from herdmark_services.edge.budget import Budget
 from herdmark_services.edge.clock import Clock
@@ -77,8 +77,8 @@ class Uplink:
             spool.remove(live + late)
 
     def _send(self, producer: KafkaProducer, live: list[Waiting], late: list[Waiting]) -> None:
-        lanes: dict[Kind, list[Waiting]] = {"frames": live, "backlog": late}
-        messages, sent_at = [(lane, m) for lane, some in lanes.items() for m in some], time.monotonic()
+        messages = [(_lane(m, "frames"), m) for m in live] + [(_lane(m, "backlog"), m) for m in late]
+        sent_at = time.monotonic()
         receipts = [producer.send(topic(lane, self._farm), m.body, m.camera.encode()) for lane, m in messages]
         for receipt, (lane, message) in zip(receipts, messages, strict=True):
             while not receipt.is_done:
@@ -91,6 +91,10 @@ class Uplink:
             log.warning("clock set by Kafka's", seconds=round(error, 1))
             if is_first:  # Later errors are drift, which was smaller the further back one looks.
                 self._spool.correct(era.id, error)
+
+
+def _lane(waiting: Waiting, usual: Kind) -> Kind:
+    return "depth" if isinstance(message := unpack(waiting.body), Frame) and message.depth else usual
 
 
 def _size(messages: list[Waiting]) -> int:

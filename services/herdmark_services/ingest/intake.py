@@ -10,13 +10,13 @@ from kafka import OffsetAndMetadata, TopicPartition
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.common.broker import Broker, topic
+from herdmark_services.common.broker import LANES, Broker, topic
 from herdmark_services.common.messages import unpack
 from herdmark_services.ingest.lines import Entry, Expired, Line
 
 GROUP = "herdmark.ingest"
 FUTURE_S = 600
-BUFFER = {"frames": 16_000_000, "backlog": 2_000_000}  # bytes of a partition that are held in memory
+BUFFER = {"frames": 16_000_000, "backlog": 2_000_000, "depth": 2_000_000}  # bytes held of a partition
 ENTRY_BYTES = 4000
 TIMEOUT_MS = 3000
 SESSION_MS = 10_000  # how long the partitions of a killed member lie idle
@@ -66,7 +66,7 @@ class Intake:
         return {partition.topic.partition(".")[2] for partition in self._consumer.assignment()}
 
     def follow(self, farms: Iterable[str]) -> None:
-        topics = {topic(lane, farm) for farm in farms for lane in ("frames", "backlog")}
+        topics = {topic(lane, farm) for farm in farms for lane in LANES}
         if topics != self._topics:
             self._topics = topics
             self._consumer.subscribe(sorted(topics)) if topics else self._consumer.unsubscribe()

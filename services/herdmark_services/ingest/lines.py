@@ -46,7 +46,8 @@ class Entry:
 
     def skip(self) -> None:
         assert isinstance(self.message, Frame)
-        self.skipped, self.value, self.message = True, b"", self.message.model_copy(update={"jpeg": b""})
+        emptied = self.message.model_copy(update={"jpeg": b"", "depth": None})
+        self.skipped, self.value, self.message = True, b"", emptied
 
 
 @dataclass(eq=False)

@@ -1,9 +1,14 @@
 """The served models, as ingest calls them."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from herdmark.herd.farm import Farm
+from herdmark.pipeline.backs import detected
 from herdmark.vision.detections import Detections
-from herdmark_services.common.messages import Frame
-from herdmark_services.common.perception import TEACHER, Question, unpack_answer
+from herdmark_services.common.messages import DepthPicture, Frame
+from herdmark_services.common.perception import TEACHER, Job, Question, unpack_answer
 from herdmark_services.common.served import Served
 from herdmark_services.common.settings import Settings
 from herdmark_services.ingest import metrics
@@ -15,6 +20,8 @@ class Models:
         self._served = Served(settings, MOST)
 
     def perceive(self, farm: Farm, frame: Frame) -> Detections:
+        if frame.depth:
+            return self._backs(farm, frame.depth, frame.width)
         question = Question(
             prefix=farm.prefix,
             segment=farm.models.get("segment", TEACHER),
@@ -24,7 +31,16 @@ class Models:
             jpeg=frame.jpeg or b"",
             width=frame.width,
         )
-        detections, seconds = unpack_answer(self._served.ask("perceive", question.model_dump()))
+        return self._ask("perceive", question.model_dump())
+
+    def _backs(self, farm: Farm, depth: DepthPicture, width: int) -> Detections:
+        model = farm.adopt("dorsal")
+        if not depth.png:
+            return replace(detected(None, lambda _: np.zeros((0, 1, 0))), model=model)
+        return self._ask("perceive/depth", Job(farm.prefix, model, depth.model_dump() | {"width": width}))
+
+    def _ask(self, route: str, question: object) -> Detections:
+        detections, seconds = unpack_answer(self._served.ask(route, question))
         for stage, taken in seconds.items():
             metrics.STAGE.labels(stage).observe(taken)
         return detections

@@ -59,10 +59,11 @@ class Housekeeper:
             self._service.report(f"farm {slug}", None)
             for gauge in (GALLERY, FRAME_AGE, CROPS, DRIFT, FAILED):
                 gauge.remove_by_labels({"farm": slug})
-        if not self._configured:  # Retention and quotas may have been changed since the last start.
+        if not self._configured:  # Topics, retention and quotas may have been changed since the last start.
             with self._service.attempt("topics"), self._broker.admin() as admin:
                 for slug in self.farms:
                     topics.provide(admin, self._settings, slug)
+                    topics.grant(admin, slug)
                 self._configured = True
         if sealing := time.monotonic() > self._sealed_at + self._settings.seal_every_s:
             self._sealed_at = time.monotonic()
@@ -86,7 +87,7 @@ class Housekeeper:
                     FRAME_AGE.labels(slug, camera.name).set_function(partial(_age_s, camera.last_frame))
         if live.close_ended(farm) or sealing:
             with farm.writing() as books:
-                galleries.seal(books, "learned from cameras")
+                galleries.seal_all(books, "learned from cameras")
             with farm.reading() as books:
                 found = drifts(books)
             DRIFT.remove_by_labels({"farm": slug})

@@ -9,7 +9,7 @@ from ray.serve import Application
 from herdmark_services.serve.front import Front
 from herdmark_services.serve.stages import BATCH, Stage
 
-ON_DEMAND = "CloseUp"  # It is wanted only while somebody takes photographs.
+ON_DEMAND = ("CloseUp", "Dorsal")  # Most farms take no photographs most of the time, and have no pigs.
 COMMON: dict[str, Any] = {
     "health_check_period_s": 2,
     "graceful_shutdown_wait_loop_s": 0.2,
@@ -31,7 +31,7 @@ def build(sizing: Sizing) -> Application:
             max_ongoing_requests=2 * BATCH,
             ray_actor_options={"num_cpus": cores, "num_gpus": gpu_share * sizing.gpu},
             autoscaling_config={
-                "min_replicas": 0 if name == ON_DEMAND else 1,
+                "min_replicas": 0 if name in ON_DEMAND else 1,
                 "max_replicas": sizing.max_replicas,
                 # On CPUs, below the two pictures that a busy ingest always offers.
                 "target_ongoing_requests": BATCH if sizing.gpu else 1.5,
@@ -47,5 +47,6 @@ def build(sizing: Sizing) -> Application:
         # These two are light beside the teacher, and live on what it leaves.
         pose=deployed("Pose", 0, 0.1),
         embed=deployed("Embed", 0, 0.1),
-        close_up=deployed(ON_DEMAND, 0, 0.1),
+        close_up=deployed("CloseUp", 0, 0.1),
+        dorsal=deployed("Dorsal", 0, 0),  # Its work is mostly the CPU's.
     )

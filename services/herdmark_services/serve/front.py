@@ -1,4 +1,4 @@
-"""The door to the stages: it checks the token, and takes a frame through three or close-ups to theirs."""
+"""The door to the stages: it checks the token, and takes a frame through three and the rest to one."""
 
 import asyncio
 import io
@@ -15,8 +15,7 @@ from ray.serve.handle import DeploymentHandle
 from starlette.requests import Request
 from starlette.responses import Response
 
-from herdmark.errors import HerdmarkError
-from herdmark.frames.picture import BadPictureError
+from herdmark.errors import BadPictureError, HerdmarkError
 from herdmark.vision.detections import Detections
 from herdmark.vision.skeleton import joined
 from herdmark_services.common.perception import (
@@ -49,11 +48,21 @@ class Front:
                 return Response(
                     pack(await self._stages["close_up"].options(multiplexed_model_id=job.model).remote(job))
                 )
+            if request.url.path.endswith("/depth"):
+                return Response(await self._backs(Job(*question)))
             return Response(await self._perceive(Question.model_validate(question)))
         except RayTaskError as error:
             return Response(f"{error.cause}", _status_of(error.cause))
         except (RayError, RayServeException) as error:
             return Response(type(error).__name__, HTTPStatus.SERVICE_UNAVAILABLE)
+
+    async def _backs(self, job: Job) -> bytes:
+        began = time.monotonic()
+        found = await self._stages["dorsal"].options(multiplexed_model_id=job.model).remote(job)
+        step = round(job.input["width"] / Image.open(io.BytesIO(job.input["png"])).width)
+        return pack_answer(
+            replace(found, boxes=found.boxes * step, model=job.model), {"dorsal": time.monotonic() - began}
+        )
 
     async def _perceive(self, question: Question) -> bytes:
         seconds = {}

@@ -28,7 +28,7 @@ def run_serve(settings: Settings, service: Service) -> None:
                 running = sum(n for state, n in deployment.replica_states.items() if state == "RUNNING")
                 REPLICAS.labels(name).set(running)
                 service.report(
-                    name, None if running or name == ON_DEMAND else f"no {name} replica is running"
+                    name, None if running or name in ON_DEMAND else f"no {name} replica is running"
                 )
             service.beat()
         serve.shutdown()

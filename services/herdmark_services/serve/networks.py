@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from herdmark.pipeline.backs import detected
 from herdmark.weights import Card
 from herdmark.weights.networks import network_of
 
@@ -16,8 +17,11 @@ def teacher() -> Model:
 
 
 def from_weights(weights: bytes) -> Model:
+    family, network = Card.of(weights).family, network_of(weights)
+    if family == "dorsal":
+        return lambda depths: [detected(depth, network.embed) for depth in depths]
     method = {"coat": "embed", "posture": "read", "face": "embed_pictures", "muzzle": "embed_pictures"}.get(
-        Card.of(weights).family, "find_in_each"
+        family, "find_in_each"
     )
-    model: Model = getattr(network_of(weights), method)
+    model: Model = getattr(network, method)
     return model

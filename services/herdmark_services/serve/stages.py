@@ -7,6 +7,8 @@ from typing import Any
 
 from ray import serve
 
+from herdmark.arrays import Picture
+from herdmark.frames.depth import Depth, Intrinsics
 from herdmark.frames.picture import decode_jpeg
 from herdmark.stores.bucket import BucketObjects
 from herdmark.weights import default_weights
@@ -31,12 +33,10 @@ class Stage:
         self._prefixes: dict[str, str] = {}
 
     async def __call__(self, job: Job) -> Any:
-        """A job's input is a JPEG, or else a list of animals or close-ups, each of which gets an output."""
+        """An input is a JPEG, a depth picture, or a list of animals or close-ups, each with an output."""
         if isinstance(job.input, list):
             return await self._batched(job)
-        picture = await asyncio.to_thread(
-            decode_jpeg, job.input, MAX_SIDE
-        )  # here, so that a bad one fails no batch
+        picture = await asyncio.to_thread(_decoded, job.input)  # here, so that a bad one fails no batch
         return (await self._batched(job._replace(input=[picture])))[0]
 
     @serve.batch(max_batch_size=BATCH, batch_wait_timeout_s=0.005)
@@ -59,3 +59,9 @@ class Stage:
         return self._networks.from_weights(
             BucketObjects(self._bucket, self._prefixes[model_id]).get(model_id)
         )
+
+
+def _decoded(given: bytes | dict[str, Any]) -> Picture | Depth:
+    if isinstance(given, bytes):
+        return decode_jpeg(given, MAX_SIDE)
+    return Depth.of_png(given["png"], Intrinsics(**given["lens"]))

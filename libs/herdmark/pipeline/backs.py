@@ -1,0 +1,79 @@
+"""The backs in a depth frame, and the one animal in a depth file."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from herdmark.arrays import Array
+from herdmark.dorsal.extraction import NO_ANIMAL, backs_in
+from herdmark.frames.depth import Depth
+from herdmark.frames.depth_camera import DepthCamera
+from herdmark.frames.depth_files import open_depth
+from herdmark.gallery.calibration import Calibration
+from herdmark.gallery.similarity import cosine
+from herdmark.modalities import Modality
+from herdmark.pipeline.subject import CROWDED, Nobody, Subject
+from herdmark.vision.cutout import Cutout
+from herdmark.vision.detections import Detections
+from herdmark.vision.view import DIRECTIONS, Posture, View, angle_between
+
+Embed = Callable[[list[Cutout]], Array]
+FPS, FRAMES = 10, 8  # of a recording: that are looked at, and that are kept
+
+
+def detected(depth: Depth | None, embed: Embed) -> Detections:
+    animals = backs_in(depth).animals if depth else []
+    cutouts = [animal.back.cutout for animal in animals]
+    return Detections(
+        boxes=np.array([animal.box for animal in animals], float).reshape(-1, 4),
+        scores=np.ones(len(animals)),
+        hidden=np.zeros(len(animals)),
+        cutouts=cutouts,
+        postures=[_standing(animal.orientation) for animal in animals],
+        embeddings=embed(cutouts),
+        modality="dorsal",
+        sizes=[list(animal.size) for animal in animals],
+    )
+
+
+def _standing(orientation: float) -> Posture:
+    nearness = (1 - angle_between(DIRECTIONS, orientation) * len(DIRECTIONS) / 360).clip(0)
+    return Posture(np.array([1.0, 0, 0]), nearness)
+
+
+@dataclass(frozen=True)
+class Backs:
+    model: str
+    embed: Embed
+    calibration: Calibration
+    camera: DepthCamera
+    modality: Modality = "dorsal"
+
+    def subject(self, path: Path) -> Subject | Nobody:
+        """Of a recording, some frames from the whole of it, which must all be of one animal."""
+        cutouts, reason, seen = list[Cutout](), NO_ANIMAL, 0
+        for frame in open_depth(path, self.camera).frames(FPS):
+            assert frame.depth
+            found = backs_in(frame.depth)
+            if len(found.animals) > 1:
+                return Nobody(CROWDED)
+            reason, seen = next(iter(found.refusals), reason), seen + len(found.animals)
+            if found.animals and seen % math.ceil(seen / 100) == 0:  # ever fewer, so that hours fit in memory
+                cutouts.append(found.animals[0].back.cutout)
+        if not cutouts:
+            return Nobody(reason)
+        embeddings = self.embed(cutouts)
+        alike = cosine(embeddings, embeddings[:, 0])
+        is_her = self.calibration.evidence(alike[np.median(alike, 1).argmax()]) > 0
+        if is_her.mean() < 0.85:
+            return Nobody("the recording shows more than one animal")
+        rows = np.flatnonzero(is_her)
+        chosen = rows[np.unique(np.linspace(0, len(rows) - 1, FRAMES).round().astype(int))]
+        first, *others = (Subject(cutouts[row], View(), embeddings[row]) for row in chosen)
+        return replace(first, others=tuple(others))
+
+    def cut_out(self, path: Path) -> tuple[Cutout, View] | None:
+        return (subject.cutout, subject.view) if (subject := self.subject(path)) else None
