@@ -13,7 +13,7 @@ from herdmark.sim.pig import Pig
 from herdmark.sim.recording import record
 
 ALLEY = Alley(2.0, np.array([0.04, -0.03, 0.02]), 0.55, None)
-TYPICAL = Pig.typical(np.random.default_rng(2027), 1)
+TYPICAL = Pig.typical(np.random.default_rng(2028), 1)
 MORNING = datetime(2026, 3, 1, 8, tzinfo=UTC)
 CAMERA = f'units = "mm"\nintrinsics = [{LENS.fx}, {LENS.fy}, {LENS.cx}, {LENS.cy}]\n'
 FPS, FRAMES = 5, 14

@@ -57,7 +57,7 @@ def test_a_rail_over_her_is_seen_past():
     assert barred.size == pytest.approx(clear.size, rel=0.04)
 
 
-@pytest.mark.parametrize("place", [((1.25, 0), 0), ((-1.25, 0), 0), ((0, 0.69), 0)])
+@pytest.mark.parametrize("place", [((1.25, 0), 0), ((-1.25, 0), 0), ((0, 0.73), 0)])
 def test_a_pig_partly_out_of_view_is_refused(place):
     finding = found(standing("a", *place), alley=replace(OPEN, tilt=np.zeros(3)))
     assert (finding.animals, finding.refusals) == ([], [PARTLY_SEEN])

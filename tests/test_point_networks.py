@@ -65,8 +65,8 @@ def test_a_point_network_trains_and_serves(herd, recipe, keeps_size):
 
 def test_the_papers_classifier_learns_its_pigs(herd):
     torch.manual_seed(0)
-    herd = [herd[0], [Back(back.heights[:, :70]) for back in herd[1]]]
-    lesson = ClassLesson(read_recipe("dorsal-points").tried(TINY | {"steps": 25}), herd)
+    herd = [herd[0], [Back(back.heights[:, :55]) for back in herd[1]]]
+    lesson = ClassLesson(read_recipe("dorsal-points").tried(TINY | {"steps": 40}), herd)
     list(Training(lesson).steps())
     assert lesson.classes(herd[0] + herd[1]) == [0, 0, 1, 1]
 

@@ -15,6 +15,7 @@ from herdmark.frames.depth import Depth
 LENGTHS, WIDTHS = (0.35, 2.6), (0.12, 1.1)  # metres, from a weaner to a bull
 SLENDERNESS = (1.2, 5.5)
 RUMP = (0.4, 0.7)  # of the greatest width on the way there
+SHOULDERS = (0.66, 0.89)  # of the way to her neck, which may have been found as late as her ears
 TALLEST_PIG = 1.15  # metres
 STRAY = 5  # points
 ARCH = 0.03  # of her width: the least by which the spine stands above her sides. A box or a plank is flat.
@@ -25,13 +26,15 @@ LYING = "the animal is not standing"
 
 
 class Build(NamedTuple):
-    neck: tuple[float, float]  # as RUMP
+    neck: tuple[float, float]  # as RUMP, and so is the next
+    shoulders: tuple[float, float]
     read: int  # the most cells from the rump that she is known by
 
     @staticmethod
     def of(whole: Back) -> "Build":
         """A cow is known by her hips and loin, which is all that many cameras over cows see."""
-        return Build((0.73, 0.83), 150) if whole.size.height < TALLEST_PIG else Build((0.55, 0.75), 85)
+        pig, cow = Build((0.73, 0.83), (0.78, 0.9), 150), Build((0.55, 0.75), (0.58, 0.8), 85)
+        return pig if whole.size.height < TALLEST_PIG else cow
 
 
 @dataclass(frozen=True)
@@ -163,14 +166,18 @@ def _faces_backwards(whole: Back) -> bool:
 
 
 def _ends(whole: Back) -> tuple[int, int]:
-    """From her middle, the back goes on each way until it narrows.
+    """From her middle, the back goes on each way until it narrows."""
+    widths = cv2.GaussianBlur(whole.mask.sum(0, np.float32), (0, 0), 0.08 * whole.size.width / CELL).ravel()
+    middle, build = int(np.average(np.arange(len(widths)), weights=widths)), Build.of(whole)
+    rump = middle - _until_narrow(widths[:middle][::-1], RUMP)
+    neck = middle + max(1, _until_narrow(widths[middle:], build.neck))
+    # Past her waist it is safe to ask for less narrowing, which is met where her outline turns in steeply.
+    first, last = (rump + int(share * (neck - rump)) for share in SHOULDERS)
+    shoulders = first + int(widths[first : last + 1].argmax())
+    return rump, shoulders + max(1, _until_narrow(widths[shoulders:], build.shoulders))
 
-    Each end is the mean of where a range of thresholds would put it, which noise moves less than any one.
-    """
-    widths = cv2.GaussianBlur(whole.mask.sum(0, np.float32), (0, 0), 0.05 * whole.size.width / CELL).ravel()
-    middle = int(np.average(np.arange(len(widths)), weights=widths))
-    to_rump, to_neck = (
-        round(np.minimum.accumulate(np.interp(way / np.maximum.accumulate(way.clip(1)), end, (0, 1))).sum())
-        for way, end in ((widths[:middle][::-1], RUMP), (widths[middle:], Build.of(whole).neck))
-    )
-    return middle - to_rump, middle + max(1, to_neck)
+
+def _until_narrow(widths: Array, shares: tuple[float, float]) -> int:
+    """The mean of where each threshold in this range would stop, which noise moves less than any one."""
+    share = widths / np.maximum.accumulate(widths.clip(1))
+    return round(float(np.minimum.accumulate(np.interp(share, shares, (0, 1))).sum()))

@@ -9,17 +9,18 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from numpy.polynomial import Polynomial
 from torch import Tensor, nn
 
 from herdmark.arrays import Array
-from herdmark.dorsal.back import Back
+from herdmark.dorsal.back import CELL, Back
 from herdmark.dorsal.layout import Layout
 from herdmark.dorsal.neighbours import nearest, shifted_and_thinned, spread_out
 from herdmark.dorsal.network import ANGLES, BackNetwork
 
 STAGES, BLOCKS, SQUEEZE, PART = 4, 2, 8, 4
 HIDDEN = 256
-HALF_A_PIG = 0.5  # metres
+STRETCH = (2, 4, 8)  # from metres, along her, across her and up
 
 
 class PointNetwork(BackNetwork):
@@ -48,9 +49,13 @@ class PointNetwork(BackNetwork):
 
     def _cloud(self, back: Back) -> Array:
         points = spread_out(back.points, self.input_size[0])
-        centred = points - points.mean(0)
-        cloud: Array = centred / (HALF_A_PIG if self.keeps_size else np.linalg.norm(centred, axis=1).max())
-        return cloud
+        cloud: Array = points - points.mean(0)
+        if not self.keeps_size:
+            return np.asarray(cloud / np.linalg.norm(cloud, axis=1).max())
+        # A pig's carriage varies far more than her relief, and a short training does not learn to ignore it.
+        along = np.arange(len(back.ridge)) * CELL
+        heights = points[:, 2] - Polynomial.fit(along, back.ridge, 3)(points[:, 0])
+        return np.column_stack([cloud[:, :2], heights - heights.mean()]) * STRETCH
 
 
 class _Stage(nn.Module):
