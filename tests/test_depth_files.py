@@ -73,7 +73,7 @@ def test_a_cloud_gives_the_back_that_its_frame_gives(tmp_path, kind):
     else:
         written(path, ply(POINTS * {"ply": 1, "viewer.ply": (1, -1, -1), "mm.ply": 1000}[kind]))
     [animal] = backs_in(read(path, DepthCamera(units="mm") if kind == "mm.ply" else UNDESCRIBED)).animals
-    assert animal.size == pytest.approx(backs_in(DEPTH).animals[0].size, rel=0.04)
+    assert [*animal.size] == pytest.approx([*backs_in(DEPTH).animals[0].size], rel=0.04)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from herdmark.frames.files import DEPTH_FILES, pictures_by_animal
 from herdmark.frames.frame import Moment
 from herdmark.herd import galleries, log, references, streams
 from herdmark.herd.sightings import sightings_in
-from herdmark.pipeline import flow
+from herdmark.pipeline import flow, naming
 from herdmark.pipeline.intake import take_in
 from herdmark.pipeline.local import LocalStages
 from herdmark.pipeline.lookup import look_up
@@ -99,6 +99,7 @@ def test_an_unknown_pig_gets_a_provisional_name_that_lasts_until_she_is_enrolled
 
 def test_sure_passes_refresh_her_references_twice_a_day_and_the_oldest_go(pen, monkeypatch):
     monkeypatch.setattr(references, "NEWEST_BACKS", 3)
+    monkeypatch.setattr(naming, "NEW_REFERENCE", 1)  # so that every pass has something to add
     passing(pen, pig("a"), days=0, frames=3)
     before = learned(pen)
     passing(pen, pig("a"), days=0.1, frames=3)
@@ -109,7 +110,8 @@ def test_sure_passes_refresh_her_references_twice_a_day_and_the_oldest_go(pen, m
     assert min(row.id for row in learned(pen)) > max(row.id for row in before)
 
 
-def test_a_model_that_is_rolled_back_takes_its_lessons_with_it(pen, tmp_path):
+def test_a_model_that_is_rolled_back_takes_its_lessons_with_it(pen, tmp_path, monkeypatch):
+    monkeypatch.setattr(naming, "NEW_REFERENCE", 1)
     recipe = read_recipe("dorsal").tried({"steps": 2, "batch": 16, "examples": 1})
     job = run.Job.prepared(pen, recipe, write_backs(tmp_path / "data", "defgh", range(3)))
     key = pen.objects.put("models", run.train(pen, job, lambda *_: None))

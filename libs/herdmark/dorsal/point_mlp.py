@@ -55,7 +55,8 @@ class PointNetwork(BackNetwork):
         # A pig's carriage varies far more than her relief, and a short training does not learn to ignore it.
         along = np.arange(len(back.ridge)) * CELL
         heights = points[:, 2] - Polynomial.fit(along, back.ridge, 3)(points[:, 0])
-        return np.column_stack([cloud[:, :2], heights - heights.mean()]) * STRETCH
+        cloud[:, 2] = heights - heights.mean()
+        return np.asarray(cloud * STRETCH)
 
 
 class _Stage(nn.Module):
