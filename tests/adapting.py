@@ -56,7 +56,14 @@ def plant(farm, some):
         tracks = {}
         for seen in some:
             if seen.track not in tracks:
-                row = Track(stream_id=stream.id, number=seen.track, model=books.model, open=False, state={})
+                row = Track(
+                    farm_id=books.farm.id,
+                    stream_id=stream.id,
+                    number=seen.track,
+                    model=books.model,
+                    open=False,
+                    state={},
+                )
                 row.portrait, row.portrait_quality = b"", 0
                 tracks[seen.track] = books.add(row)
             crops.keep(books, frame, tracks[seen.track], seen.cutout, seen.view, 10**9)

@@ -203,7 +203,13 @@ def test_a_rising_unknown_rate_on_a_camera_is_its_drift(farm):
             for number in range(2 * tracks):
                 days, unknown = (5, 2) if number < tracks else (0.5, unknown_today)
                 track = Track(
-                    stream_id=stream.id, number=number, model="", state={}, portrait=b"", portrait_quality=0
+                    farm_id=books.farm.id,
+                    stream_id=stream.id,
+                    number=number,
+                    model="",
+                    state={},
+                    portrait=b"",
+                    portrait_quality=0,
                 )
                 track.clear_frames, track.last_seen = 10, (today - timedelta(days)).timestamp()
                 track.animal_id = None if number % tracks < unknown else animal

@@ -6,5 +6,9 @@ class UnavailableError(HerdmarkError):
     """A server does not answer. The same work may succeed later."""
 
 
+class NotFoundError(HerdmarkError):
+    pass
+
+
 class BadPictureError(HerdmarkError):
     """It came in a message, and would fail however often it was tried."""

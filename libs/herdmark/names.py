@@ -1,5 +1,8 @@
 import re
 import unicodedata
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from herdmark.errors import HerdmarkError
 
@@ -20,3 +23,13 @@ def clean_name(text: str, of: str) -> str:
 def slug_of(name: str) -> str:
     plain = unicodedata.normalize("NFKD", name.casefold().replace("'", "")).encode("ascii", "ignore").decode()
     return "-".join(re.findall("[a-z0-9]+", plain))[:48]
+
+
+def _checked(text: str) -> str:
+    try:
+        return clean_name(text, "it")
+    except HerdmarkError:  # so that pydantic says where it stands
+        raise ValueError(f"it must be 1 to {MAX_LENGTH} printable characters") from None
+
+
+Name = Annotated[str, AfterValidator(_checked)]

@@ -57,7 +57,7 @@ def test_a_second_ingest_on_an_operators_servers_shares_the_work(herdmark, home,
             "up", HERDMARK_FIRST_PORT=str(first), **{f"HERDMARK_{k.upper()}": v for k, v in theirs.items()}
         )
         statuses = lines(herdmark("status", "--json").stdout)
-        assert [s["part"] for s in statuses if s["where"] != "external"] == ["ingest", "jobs"]
+        assert [s["part"] for s in statuses if s["where"] != "external"] == ["ingest", "jobs", "api"]
         until(lambda: stream() and metric(first + Port.INGEST, "herdmark_frames_total", farm=edge.farm) > 4)
         stream()
     finally:

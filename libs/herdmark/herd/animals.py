@@ -6,10 +6,10 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import aliased
 
 from herdmark.errors import HerdmarkError
-from herdmark.herd import cameras, log, references
+from herdmark.herd import cameras, log, references, streams
 from herdmark.herd.farm import Books
 from herdmark.names import clean_name
-from herdmark.stores.tables import Animal, Assignment, Change, Encounter, Label, Stream, Track
+from herdmark.stores.tables import Animal, Assignment, Change, Encounter, Label, Ruling, Stream, Track
 
 RETIRE_AFTER = timedelta(days=30)
 RETIRE_AFTER_DAYS_FILMED = 3
@@ -33,14 +33,15 @@ def called(books: Books, name: str) -> Label:
     return label
 
 
-def rename(books: Books, label: Label, name: str) -> None:
+def rename(books: Books, label: Label, name: str) -> Change:
     change = log.begin(books, "name", "person", f"{label.name} named {name}")
     log.end_label(change, label)
     log.give_label(books, change, label.animal_id, name, provisional=False)
     recall(books, label.animal_id)
+    return change
 
 
-def merge(books: Books, absorbed: Label, kept: Label, origin: log.Origin) -> None:
+def merge(books: Books, absorbed: Label, kept: Label, origin: log.Origin) -> Change:
     change = log.begin(books, "merge", origin, f"{absorbed.name} merged into {kept.name}")
     for subject in log.belongings(books, absorbed.animal_id):
         log.assign(books, change, subject, kept.animal_id)
@@ -49,6 +50,7 @@ def merge(books: Books, absorbed: Label, kept: Label, origin: log.Origin) -> Non
         note_seen(books, kept.animal_id, last_seen)
     recall(books, kept.animal_id)
     references.trim(books, kept.animal_id)
+    return change
 
 
 def seen_together(books: Books, first: int, second: int) -> bool:
@@ -64,7 +66,7 @@ def seen_together(books: Books, first: int, second: int) -> bool:
 
 
 def may_be_one(books: Books, first: Label, second: Label) -> bool:
-    """Not if people numbered both, if they were seen together, or if a person undid their merging."""
+    """Not if people numbered both, if they were seen together, or if a person parted them."""
     pair = (first.animal_id, second.animal_id)
     parted = (
         select(Assignment.id)
@@ -76,12 +78,35 @@ def may_be_one(books: Books, first: Label, second: Label) -> bool:
         (first.provisional or second.provisional)
         and not seen_together(books, *pair)
         and books.session.scalar(parted.limit(1)) is None
+        and second.animal_id not in denied_to(books, first.animal_id)
+        and first.animal_id not in denied_to(books, second.animal_id)
     )
+
+
+def denied_to(books: Books, animal: int) -> set[int]:
+    """Whom a person has said that one of her tracks is not."""
+    hers = select(Track.id).where(Track.id == Ruling.track_id, Track.animal_id == animal).exists()
+    return {ruling.animal_id for ruling in log.rulings(books, ~Ruling.is_her, hers)} - {animal}
 
 
 def note_seen(books: Books, animal_id: int, time: datetime) -> None:
     animal = books.session.get_one(Animal, animal_id)
     animal.last_seen = max(time, animal.last_seen or time)
+
+
+def recount_last_seen(books: Books, animal_id: int) -> None:
+    """After tracks were taken from her."""
+    track = last_track(books, animal_id)
+    stream = track and books.session.get_one(Stream, track.stream_id)
+    time = streams.time_of(stream, track.state["seen_at"]) if track and stream else None
+    books.session.get_one(Animal, animal_id).last_seen = time
+
+
+def last_track(books: Books, animal_id: int) -> Track | None:
+    """By the clock, if any of hers has one."""
+    hers, first = select(Track).filter_by(animal_id=animal_id).limit(1), books.session.scalar
+    timed = hers.where(Track.last_seen.is_not(None)).order_by(Track.last_seen.desc())
+    return first(timed) or first(hers.order_by(Track.id.desc()))
 
 
 def recall(books: Books, animal_id: int) -> None:

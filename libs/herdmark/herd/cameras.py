@@ -1,5 +1,6 @@
 """A farm's cameras, and which of them cannot see the same animal at once."""
 
+from collections.abc import Callable
 from datetime import datetime
 from itertools import permutations
 
@@ -7,10 +8,13 @@ from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import aliased
 
 from herdmark.errors import HerdmarkError
+from herdmark.frames.camera_settings import CameraSettings
 from herdmark.herd.farm import Books
-from herdmark.stores.tables import Apart, Camera, Stream, Track
+from herdmark.herd.streams import time_of
+from herdmark.stores.tables import Apart, Camera, FrameRow, Stream, Track, now
 
 MAX_CAMERAS = 500
+PICTURE_EVERY_S = 10.0
 HANDOVER_S = 2.0  # Cameras lag by different amounts, so an animal walking from one to the next is on both.
 
 Elsewhere = aliased(Track)
@@ -32,7 +36,38 @@ def camera_named(books: Books, name: str) -> Camera:
 
 def note_frame(books: Books, name: str, time: datetime | None) -> None:
     camera = camera_named(books, name)
-    camera.last_frame = max(filter(None, (time, camera.last_frame)), default=None)
+    if time and (camera.last_frame is None or time > camera.last_frame):
+        camera.last_frame, camera.lag_s = time, (now() - time).total_seconds()
+
+
+def note_size(books: Books, name: str, height: int, width: int) -> None:
+    camera = camera_named(books, name)
+    camera.height, camera.width = height, width
+
+
+def show(books: Books, stream: Stream, sequence: int, jpeg: Callable[[], bytes]) -> None:
+    """Makes a stored frame the camera's latest picture, unless that is about as new."""
+    camera, session = camera_named(books, stream.camera), books.session
+    frame = session.scalars(select(FrameRow).filter_by(stream_id=stream.id, sequence=sequence)).one()
+    if shown := camera.picture_frame_id and session.get(FrameRow, camera.picture_frame_id):
+        its = session.get_one(Stream, shown.stream_id)
+        later_s = (time_of(stream, frame.offset_s) - time_of(its, shown.offset_s)).total_seconds()
+        if (its.id == stream.id and frame.offset_s - shown.offset_s < PICTURE_EVERY_S) or (
+            stream.lane and later_s < 0
+        ):
+            return
+    camera.picture, camera.picture_frame_id = jpeg(), frame.id
+
+
+def settings_of(camera: Camera) -> CameraSettings:
+    return CameraSettings(**camera.settings)
+
+
+def adjust(camera: Camera, settings: CameraSettings) -> None:
+    """Zones are worked out here, so only a new mask or rate is news to its box."""
+    before = settings_of(camera)
+    camera.revision += (before.mask, before.fps) != (settings.mask, settings.fps)
+    camera.settings = settings.model_dump(mode="json")
 
 
 def declare(books: Books, names: set[str], apart: bool) -> None:

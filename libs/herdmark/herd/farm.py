@@ -11,8 +11,9 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
+from tzlocal import get_localzone
 
-from herdmark.errors import HerdmarkError
+from herdmark.errors import HerdmarkError, NotFoundError
 from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.manifest import Manifest, load_chunk
 from herdmark.gallery.matching import Gallery
@@ -111,6 +112,10 @@ class Books:
         """The key of the coat model, which is the one that video cameras use."""
         return self.model_for("coat")
 
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.row.time_zone) if self.row.time_zone else get_localzone()
+
     def model_for(self, modality: Modality) -> str:
         """It made every embedding that may be compared."""
         return str(self.row.models[modality])
@@ -132,6 +137,13 @@ class Books:
         """Stores the row at once, so that it has its id."""
         self.session.add(row)
         self.session.flush()
+        return row
+
+    def own(self, kind: type[AnyRow], number: int) -> AnyRow:
+        """Another farm's row is not told from one that does not exist."""
+        row = self.session.get(kind, number)
+        if row is None or getattr(row, "farm_id", None) != self.farm.id:
+            raise NotFoundError(f"{self.farm.name} has no {kind.__name__.lower()} {number}")
         return row
 
     def gallery_changed(self) -> None:

@@ -1,32 +1,40 @@
 """The gallery that the database implies, and its versions."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 
 from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError, UnavailableError
 from herdmark.gallery.manifest import Manifest, save_chunk
 from herdmark.gallery.matching import Gallery
-from herdmark.herd import log
 from herdmark.herd.farm import Books, Farm
 from herdmark.modalities import MODALITIES, Modality
 from herdmark.stores.codecs import pack_array, unpack_array
 from herdmark.stores.shelf import Published
-from herdmark.stores.tables import Animal, Assignment, GalleryVersion, Reference, WithView
+from herdmark.stores.tables import Animal, Assignment, GalleryVersion, Label, Reference, WithView
 from herdmark.vision.view import View
 
 MOST_CHUNKS = 64  # Each enrolment adds one, and each is a read.
+IN_A_GALLERY = Reference.__table__.c[
+    "id", "animal_id", "track_id", "tail", "behaviour", "side", "orientation"
+]
 
 
 def live(books: Books, modality: Modality = "coat") -> Gallery:
     """The current version and its tail, under today's identities."""
-    farm, cached = books.farm, books.farm.cached_galleries
-    if modality not in cached or cached[modality][0] != books.row.revision:
-        retired = select(Animal.id).where(Animal.farm_id == farm.id, Animal.retired)
-        present = log.labels(books).keys() - set(books.session.scalars(retired))
-        rows = [row for row in active_references(books, modality=modality) if row.animal_id in present]
+    farm = books.farm
+    revision, gallery = farm.cached_galleries.get(modality, (None, None))
+    if gallery is None or revision != books.row.revision:
+        present = select(Label.animal_id).join(Animal).where(Label.farm_id == farm.id, Label.until.is_(None))
+        own = _active(books, modality).where(
+            Reference.animal_id.in_(present.where(~Animal.retired, ~Animal.away))
+        )
+        # Plain rows, which load several times as fast as objects.
+        rows: Sequence[Any] = books.session.execute(own.with_only_columns(*IN_A_GALLERY)).all()
         gallery = Gallery(
             ids=np.array([row.id for row in rows], int),
             animals=np.array([row.animal_id for row in rows], int),
@@ -35,8 +43,8 @@ def live(books: Books, modality: Modality = "coat") -> Gallery:
             views=[view_of(row) for row in rows],
             calibration=books.calibration_for(modality),
         )
-        cached[modality] = (books.row.revision, gallery)
-    return cached[modality][1]
+        farm.cached_galleries[modality] = (books.row.revision, gallery)
+    return gallery
 
 
 def view_of(row: WithView) -> View:
@@ -46,18 +54,16 @@ def view_of(row: WithView) -> View:
 def active_references(
     books: Books, animal: int | None = None, modality: Modality = "coat"
 ) -> list[Reference]:
-    active = select(Reference).where(
-        Reference.farm_id == books.farm.id,
-        Reference.modality == modality,
-        Reference.active,
-        Reference.animal_id.is_not(None),
-    )
-    if animal:
-        active = active.where(Reference.animal_id == animal)
-    return list(books.session.scalars(active.order_by(Reference.id)))
+    active = _active(books, modality)
+    return list(books.session.scalars(active.where(Reference.animal_id == animal) if animal else active))
 
 
-def embeddings_of(books: Books, rows: list[Reference], modality: Modality) -> Array:
+def _active(books: Books, modality: Modality) -> Select[Reference]:
+    own = select(Reference).filter_by(farm_id=books.farm.id, modality=modality, active=True)
+    return own.where(Reference.animal_id.is_not(None)).order_by(Reference.id)
+
+
+def embeddings_of(books: Books, rows: Sequence[Reference], modality: Modality) -> Array:
     chunks = _chunks(books, current(books, modality))
     chunk_of = {reference: key for key, held in chunks.items() for reference in held}
     return np.array(

@@ -1,15 +1,16 @@
 """The log through which tracks, references and names are given to animals, and taken back."""
 
-from typing import Literal
+from typing import Literal, get_args
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Select, select
 
 from herdmark.errors import HerdmarkError
 from herdmark.herd.farm import Books
-from herdmark.stores.tables import Assignment, Change, Label, Reference, Track, now
+from herdmark.stores.tables import Animal, Assignment, Change, Label, Reference, Ruling, Track, now
 
 Origin = Literal["person", "machine"]
-Kind = Literal["enrol", "name", "merge", "found", "vote"]
+Kind = Literal["enrol", "name", "merge", "found", "vote", "confirm", "deny", "split", "arrive", "leave"]
+SHOWN = [*(kind for kind in get_args(Kind) if kind != "vote"), "withdrawn"]
 
 
 def begin(books: Books, kind: Kind, origin: Origin, summary: str = "") -> Change:
@@ -50,9 +51,23 @@ def end_label(change: Change, label: Label) -> None:
 
 
 def labels(books: Books) -> dict[int, Label]:
-    """Each present animal's label. An animal with none was merged into another, or her arrival was undone."""
+    """Each present animal's label. One with none has left or was merged, or her arrival was undone."""
     in_use = select(Label).where(Label.farm_id == books.farm.id, Label.until.is_(None))
     return {label.animal_id: label for label in books.session.scalars(in_use)}
+
+
+def names(books: Books) -> dict[int, tuple[str, bool]]:
+    """What history calls each animal, and whether that is provisional. One who has left keeps her last."""
+    left = select(Animal.id, Animal.left_as).where(
+        Animal.farm_id == books.farm.id, Animal.left_as.is_not(None)
+    )
+    in_use = select(Label.animal_id, Label.name, Label.provisional).filter_by(
+        farm_id=books.farm.id, until=None
+    )
+    known = {animal: (str(name), False) for animal, name in books.session.execute(left)}
+    return known | {
+        animal: (name, provisional) for animal, name, provisional in books.session.execute(in_use)
+    }
 
 
 def label_named(books: Books, name: str) -> Label | None:
@@ -61,15 +76,30 @@ def label_named(books: Books, name: str) -> Label | None:
 
 
 def changes(books: Books) -> list[Change]:
-    """Without the votes on single tracks, of which there are thousands."""
-    shown = select(Change).where(Change.farm_id == books.farm.id, Change.kind != "vote").order_by(Change.id)
-    return list(books.session.scalars(shown))
+    return list(books.session.scalars(shown(books).order_by(Change.id)))
+
+
+def shown(books: Books) -> Select[Change]:
+    """Without the votes on single tracks, of which there are millions."""
+    return select(Change).where(Change.farm_id == books.farm.id, Change.kind.in_(SHOWN))
+
+
+def rule(books: Books, change: Change, track: Track, animal: int, is_her: bool) -> None:
+    ruling = Ruling(change_id=change.id, track_id=track.id, animal_id=animal, is_her=is_her)
+    ruling.confidence = track.confidence
+    books.session.add(ruling)
+
+
+def rulings(books: Books, *conditions: ColumnElement[bool]) -> list[Ruling]:
+    """Those that hold, the oldest first."""
+    holding = select(Ruling).join(Change).where(Change.farm_id == books.farm.id, Change.undone_at.is_(None))
+    return list(books.session.scalars(holding.where(*conditions).order_by(Ruling.id)))
 
 
 def revert(books: Books, number: int) -> tuple[Change, set[int]]:
     """Returns the change, and the animals whose tracks or references it had touched."""
     session = books.session
-    change = next((change for change in changes(books) if change.id == number and not change.undone_at), None)
+    change = session.scalar(shown(books).filter_by(id=number, undone_at=None))
     if change is None:
         raise HerdmarkError(f"change {number}: this farm has no such change to undo; see `herdmark herd log`")
     entries = session.scalars(select(Assignment).where(Assignment.change_id == number)).all()
@@ -85,6 +115,8 @@ def revert(books: Books, number: int) -> tuple[Change, set[int]]:
             subject.animal_id = entry.before
             if entry.before is None:
                 release(books, subject)
+    for ruling in rulings(books, Ruling.change_id == number):
+        session.get_one(Track, ruling.track_id).confidence = ruling.confidence
     for animal in given - labels(books).keys():  # She never arrived, so what was taken for her is free.
         for subject in belongings(books, animal):
             release(books, subject)
@@ -108,7 +140,7 @@ def _revert_labels(books: Books, change: Change) -> set[int]:
     for label in books.session.scalars(select(Label).where(Label.ended_by == change.id)).all():
         if holder := label_named(books, label.name):
             raise HerdmarkError(f"{label.name} is in use again; undo change {holder.begun_by} first")
-        label.until = label.ended_by = None
+        label.until = label.ended_by = books.session.get_one(Animal, label.animal_id).left_as = None
     return {label.animal_id for label in given}
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import groupby
+from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from herdmark.herd import log
 from herdmark.herd.farm import Books
-from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track
+from herdmark.stores.tables import FrameRow, Segment, SightingRow, Stream, Track
 
 
 class Sighting(BaseModel):
@@ -43,36 +44,42 @@ def sightings_in(
     books: Books, stream: Stream, source: str | None = None, frame_id: int | None = None
 ) -> Iterator[Sighting]:
     """In order, a few in memory at a time. `source` is the file's name today, if it was renamed."""
-    labels = log.labels(books)
+    names, hers = log.names(books), (Track.number, Track.animal_id, Track.confidence)
+    found: Select[*tuple[Any, ...]]
+    if stream.detail == "whole":
+        found = select(SightingRow, FrameRow.sequence, FrameRow.offset_s, FrameRow.duration_s, *hers).join(
+            FrameRow
+        )
+        found = found.join(Track).where(
+            FrameRow.id == frame_id if frame_id else FrameRow.stream_id == stream.id
+        )
+    else:
+        found = select(Segment, Segment.sequence, Segment.start_s, Segment.end_s - Segment.start_s, *hers)
+        found = found.join(Track).where(Track.stream_id == stream.id)
     rows = books.session.execute(
-        select(FrameRow, SightingRow, Track.number, Track.animal_id, Track.confidence)
-        .join(SightingRow, SightingRow.frame_id == FrameRow.id)
-        .join(Track, Track.id == SightingRow.track_id)
-        .where(FrameRow.id == frame_id if frame_id else FrameRow.stream_id == stream.id)
-        .order_by(FrameRow.sequence, Track.number)
-        .execution_options(yield_per=None if frame_id else 200)
+        found.order_by("sequence", Track.number).execution_options(yield_per=None if frame_id else 200)
     )
-    for frame, group in groupby(rows, lambda row: row[0]):
+    for _, group in groupby(rows, lambda row: row.sequence):
         together = list(group)
         # A person may merge two animals that share a frame. Only the surer of them gets the name there.
         surest = {row.animal_id: row.number for row in sorted(together, key=lambda row: row.confidence)}
-        for _, seen, track, animal, confidence in together:
-            label = labels.get(animal or 0) if surest[animal] == track else None
+        for seen, sequence, offset_s, duration_s, track, animal, confidence in together:
+            name, provisional = names.get(animal if surest[animal] == track else 0, (None, False))
             yield Sighting(
                 source=source or stream.source,
-                frame=frame.sequence,
-                offset_s=frame.offset_s,
-                time=stream.started_at and stream.started_at + timedelta(seconds=frame.offset_s),
+                frame=sequence,
+                offset_s=offset_s,
+                time=stream.started_at and stream.started_at + timedelta(seconds=offset_s),
                 track=track,
-                animal=label.name if label else None,
-                provisional=bool(label and label.provisional),
-                confidence=round(confidence, 3) if label or not animal else 0.0,
+                animal=name,
+                provisional=provisional,
+                confidence=round(confidence, 3) if name or not animal else 0.0,
                 box=(seen.x1, seen.y1, seen.x2, seen.y2),
                 behaviour=seen.behaviour,
                 side=seen.side,
                 orientation=seen.orientation,
                 camera=stream.camera,
-                duration_s=frame.duration_s,
+                duration_s=duration_s,
                 length_m=seen.length_m,
                 width_m=seen.width_m,
                 height_m=seen.height_m,

@@ -2,10 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import func, select, update
 
 from herdmark.herd.farm import Books
-from herdmark.stores.tables import Stream
+from herdmark.stores.tables import Segment, Stream, Track
 
 
 def open_stream(
@@ -65,6 +65,17 @@ def make_count(books: Books, stream: Stream) -> None:
     """A complete reading takes the place of the file's others for that camera."""
     for reading in _readings(books, stream.content, stream.camera):
         reading.counts = reading.settings == stream.settings
+
+
+def redate(books: Books, stream: Stream, started_at: datetime) -> None:
+    stream.started_at, own = started_at, Segment.track_id == Track.id
+    first, last = (
+        select(end(Segment.start_s)).where(own).scalar_subquery() + started_at.timestamp()
+        for end in (func.min, func.max)
+    )
+    books.session.execute(
+        update(Track).filter_by(stream_id=stream.id).values(first_seen=first, last_seen=last)
+    )
 
 
 def time_of(stream: Stream, offset_s: float) -> datetime:

@@ -1,6 +1,7 @@
 """All that is one farm's own: moving it to other stores, and erasing it."""
 
 from functools import cache
+from pathlib import Path
 
 from sqlalchemy import ColumnElement, Table, delete, insert, select
 from sqlalchemy.orm import Session
@@ -8,9 +9,20 @@ from sqlalchemy.orm import Session
 from herdmark.gallery.manifest import save_chunk
 from herdmark.herd.farm import Books, Farm
 from herdmark.modalities import MODALITIES
-from herdmark.stores.forms import Stores
+from herdmark.stores.forms import Stores, embedded
 from herdmark.stores.objects import kind_of
-from herdmark.stores.tables import Adaptation, FarmRow, GalleryVersion, Row
+from herdmark.stores.tables import (
+    Adaptation,
+    Delivery,
+    Errand,
+    Event,
+    FarmRow,
+    GalleryVersion,
+    Key,
+    Login,
+    Row,
+    Webhook,
+)
 
 # Each after those that it points at.
 FARMS, *OWNED = (table for table in Row.metadata.sorted_tables if table is not Adaptation.__table__)
@@ -40,6 +52,18 @@ def copy_to(stores: Stores, session: Session, books: Books) -> FarmRow:
     row = session.get_one(FarmRow, new_ids[FARMS.name][books.farm.id])
     _copy_galleries(books.farm, Books(Farm(stores, row), session, row), new_ids["gallery_references"])
     return row
+
+
+def copy_home(books: Books, home: Path) -> None:
+    """As an embedded farm, without what would let anyone in or send anything out."""
+    stores = embedded(home)
+    with stores.writing() as session:
+        row = copy_to(stores, session, books)
+        row.slug, row.shares = None, False
+        session.connection().exec_driver_sql("PRAGMA secure_delete = ON")
+        for kind in (Login, Key, Delivery, Webhook, Errand, Event):
+            session.execute(delete(kind))
+    stores.database.dispose()
 
 
 def _owned_by(farm_id: int, table: Table) -> ColumnElement[bool]:

@@ -18,7 +18,7 @@ from herdmark.modalities import Modality
 from herdmark.pipeline.subject import CROWDED, Nobody, Subject
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import Detections
-from herdmark.vision.view import DIRECTIONS, Posture, View, angle_between
+from herdmark.vision.view import Posture, View
 
 Embed = Callable[[list[Cutout]], Array]
 FPS, FRAMES = 10, 8  # of a recording: that are looked at, and that are kept
@@ -32,16 +32,11 @@ def detected(depth: Depth | None, embed: Embed) -> Detections:
         scores=np.ones(len(animals)),
         hidden=np.zeros(len(animals)),
         cutouts=cutouts,
-        postures=[_standing(animal.orientation) for animal in animals],
+        postures=[Posture.sure_of(View("standing", None, animal.orientation)) for animal in animals],
         embeddings=embed(cutouts),
         modality="dorsal",
         sizes=[list(animal.size) for animal in animals],
     )
-
-
-def _standing(orientation: float) -> Posture:
-    nearness = (1 - angle_between(DIRECTIONS, orientation) * len(DIRECTIONS) / 360).clip(0)
-    return Posture(np.array([1.0, 0, 0]), nearness)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
-from herdmark.herd import galleries, log, references
+from herdmark.herd import animals, galleries, log, references
 from herdmark.herd.farm import Books
 from herdmark.modalities import Modality
 from herdmark.pipeline import naming
@@ -17,6 +17,7 @@ def undo(books: Books, number: int) -> Change:
     change, touched = log.revert(books, number)
     for animal in touched:
         references.refill(books, animal)
+        animals.recount_last_seen(books, animal)
     doubt(books, touched, change.at)
     galleries.seal_all(books, f"change {number} undone")
     return change
@@ -29,20 +30,22 @@ def roll_back(books: Books, number: int | None = None, modality: Modality = "coa
     return version
 
 
-def doubt(books: Books, animals: set[int], since: datetime = EVER) -> None:
+def doubt(books: Books, doubted: set[int], since: datetime = EVER) -> None:
     """Tracks that voted for these animals since then vote again, without what they went on to teach.
 
-    Those of an earlier model cannot vote, and keep their names.
+    Those of an earlier model, and those thinned long ago, cannot vote, and keep their names.
     """
     session = books.session
     given = select(Assignment.track_id).join(Change).where(Assignment.track_id == Track.id)
     voted = given.where(Change.kind == "vote", Change.at >= since).exists()
     tracks = session.scalars(
         select(Track).where(
-            Track.animal_id.in_(animals),
+            Track.animal_id.in_(doubted),
             Track.model.in_(books.row.models.values()),
             voted,
             ~naming.is_founder(),
+            ~naming.is_confirmed(),
+            Track.looks.any(),
         )
     ).all()
     for track in tracks:

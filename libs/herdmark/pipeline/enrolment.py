@@ -38,6 +38,27 @@ class Enrolment:
     likely: dict[str, str] = field(default_factory=dict)  # the same, where it is not sure enough to merge
     doubles: dict[str, str] = field(default_factory=dict)  # a newcomer → the animal that she probably is
 
+    @property
+    def notes(self) -> list[str]:
+        """For the person who gave the photographs."""
+        return [
+            *(f"{path}: was enrolled as another animal, and has been moved." for path in self.moved),
+            *(
+                f"{name}: her coat shows too little pattern in these pictures for her to be named."
+                for name in self.plain
+            ),
+            *(f"{old} proved to be {name}, and was merged into her." for old, name in self.merged.items()),
+            *(
+                f"{old} looks like {name}. If she is, merge them by naming her so."
+                for old, name in self.likely.items()
+            ),
+            *(
+                f"Warning: {name} looks like {other}, who is already enrolled. If they are one animal, "
+                "neither number will be given until you merge them, by giving one the other's number."
+                for name, other in self.doubles.items()
+            ),
+        ]
+
 
 def enrol(books: Books, offers: list[Offer], modality: Modality = "coat") -> Enrolment:
     """Changes nothing if the gallery holds it all already."""

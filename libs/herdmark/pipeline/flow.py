@@ -9,7 +9,7 @@ from dataclasses import asdict
 from sqlalchemy import select
 
 from herdmark.frames.frame import Moment
-from herdmark.herd import animals, crops, streams
+from herdmark.herd import animals, crops, segments, streams
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import following, looks, naming
 from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track
@@ -34,18 +34,18 @@ def store(
     stream.position = moment.sequence
     frame = books.add(FrameRow(stream_id=stream.id, doubtful=detections.doubtful, **asdict(moment)))
     present = following.follow(books, stream, detections, moment.offset_s)
-    if stream.lane and stream.started_at:
+    if stream.started_at:
         for track in present.values():
             track.last_seen = stream.started_at.timestamp() + moment.offset_s
             track.first_seen = track.first_seen or track.last_seen
-    clear = looks.are_clear(detections)
+    clear, sightings = looks.are_clear(detections), []
     for index, track in present.items():
         state = TrackState(**track.state)
         box = dict(zip(("x1", "y1", "x2", "y2"), map(round, state.box), strict=True))
         row = SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view))
         if detections.sizes:
             row.length_m, row.width_m, row.height_m = detections.sizes[index]
-        books.add(row)
+        sightings.append(books.add(row))
         if (
             track.modality == "coat"
             and clear[index]
@@ -56,6 +56,7 @@ def store(
         if track.vote_due:
             naming.consider(books, track)
         _note_seen(books, stream, track)
+    segments.note(books, stream, frame, sightings)
     following.miss_the_absent(books, stream, list(present.values()), moment.offset_s)
     return frame, present
 

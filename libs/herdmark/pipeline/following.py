@@ -86,7 +86,7 @@ def _resemblance(embeddings: Array, track: Track, state: TrackState) -> Array:
 def _new_track(books: Books, stream: Stream, modality: Modality) -> Track:
     last = books.session.scalar(select(func.max(Track.number)).where(Track.stream_id == stream.id)) or 0
     track = Track(stream_id=stream.id, number=last + 1, state={}, portrait=b"", portrait_quality=-1)
-    track.modality, track.model = modality, books.model_for(modality)
+    track.farm_id, track.modality, track.model = books.farm.id, modality, books.model_for(modality)
     return books.add(track)
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from herdmark.frames.depth_camera import UNDESCRIBED, DepthCamera
@@ -19,14 +20,16 @@ from herdmark.frames.files import (
     printable,
 )
 from herdmark.frames.frame import Frame, Moment
-from herdmark.frames.pen_mask import PenMask
+from herdmark.frames.pen_mask import Blind, PenMask
 from herdmark.frames.picture import Still
 from herdmark.frames.realsense import EVERY_FRAME, Recording
 from herdmark.frames.video import Video
-from herdmark.herd import streams
+from herdmark.herd import cameras, streams
 from herdmark.herd.farm import Farm, ModelChangedError
 from herdmark.pipeline import flow
 from herdmark.pipeline.stages import Stages, perceive
+from herdmark.stores.codecs import pack_jpeg
+from herdmark.vision.cutout import shrunk
 from herdmark.vision.detections import Detections
 
 
@@ -34,7 +37,7 @@ from herdmark.vision.detections import Detections
 class Options:
     fps: float | None = None  # By default, one frame a second of video, and every frame of depth.
     camera: str = "default"
-    mask: PenMask | None = None
+    mask: Blind | None = None
     start: datetime | None = None
     crop_quota: int = 0  # bytes that the farm may keep for training
 
@@ -97,7 +100,9 @@ def identify(farm: Farm, stages: Stages, source: Source, options: Options) -> It
         stream = streams.open_stream(
             books, content, options.camera, settings, source.name, still, reader.started_at
         )
-        stream.started_at = options.start or stream.started_at
+        if options.start:
+            streams.redate(books, stream, options.start)
+        cameras.note_size(books, options.camera, *reader.shape)
     source.stream_id, source.damage, source.replaces = stream.id, stream.damage, not stream.counts
     if stream.finished_revision is None:
         for frame in reader.frames(fps):
@@ -106,12 +111,18 @@ def identify(farm: Farm, stages: Stages, source: Source, options: Options) -> It
                     flow.record(farm, stream.id, frame.moment, _seen(stages, frame, mask), options.crop_quota)
                 except ModelChangedError:  # The stages have the new one now.
                     flow.record(farm, stream.id, frame.moment, _seen(stages, frame, mask), options.crop_quota)
+                with farm.writing() as books:
+                    cameras.show(books, stream, frame.moment.sequence, partial(_as_shown, frame, mask))
             yield frame.moment
         source.damage = reader.damage
     flow.finish(farm, stream.id, source.damage)
 
 
-def _seen(stages: Stages, frame: Frame, mask: PenMask | None) -> Detections:
+def _seen(stages: Stages, frame: Frame, mask: Blind | None) -> Detections:
     if frame.depth:
         return stages.backs(mask.apply_to_depth(frame.depth) if mask else frame.depth)
     return perceive(stages, mask.apply(frame.picture) if mask else frame.picture)
+
+
+def _as_shown(frame: Frame, mask: Blind | None) -> bytes:
+    return pack_jpeg(shrunk(mask.apply(frame.picture) if mask else frame.picture, 1280))

@@ -4,13 +4,14 @@ Each message is stored once, as a frame. One with no picture to look at lends it
 it. Where there is none to lend it to, that time is a gap.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import Select, select
 
 from herdmark.frames.frame import Moment
-from herdmark.herd import animals, cameras, events, gaps, streams
+from herdmark.herd import animals, cameras, events, gaps, segments, streams
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import flow, following, looks, naming
 from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track, now
@@ -40,7 +41,13 @@ def is_stored(books: Books, arrival: Arrival) -> bool:
     return _frame(books, arrival, arrival.moment.sequence) is not None
 
 
-def record_picture(books: Books, arrival: Arrival, detections: Detections, crop_quota: int) -> list[Track]:
+def record_picture(
+    books: Books,
+    arrival: Arrival,
+    detections: Detections,
+    crop_quota: int,
+    jpeg: Callable[[], bytes] | None = None,
+) -> list[Track]:
     """Returns the tracks in it. This and its fellows are for frames that are not yet stored."""
     stream = _part_for(books, arrival)
     before = _last_picture(books, stream)
@@ -49,8 +56,11 @@ def record_picture(books: Books, arrival: Arrival, detections: Detections, crop_
             looks.close(track)
     frame, present = flow.store(books, stream, arrival.moment, detections, crop_quota)
     # What said "unchanged" since this picture may have overtaken it on the other road.
-    frame.duration_s += gaps.fill(books, f"orphaned/{_picture_key(arrival, frame.sequence)}")
+    if overtaken_s := gaps.fill(books, f"orphaned/{_picture_key(arrival, frame.sequence)}"):
+        segments.prolong(books, frame, overtaken_s)
     cameras.camera_named(books, arrival.camera).doubtful = frame.doubtful
+    if jpeg:
+        cameras.show(books, stream, frame.sequence, jpeg)
     _note_if_blind(books, arrival, frame, bool(present))
     naming.keep_to_one_place(books, list(present.values()))
     events.queue(books, frame)
@@ -120,7 +130,7 @@ def _frame(books: Books, arrival: Arrival, sequence: int) -> FrameRow | None:
 def _part_for(books: Books, arrival: Arrival) -> Stream:
     """Tracking needs frames in order, so one that comes too late for every part begins another."""
     fitting = _parts(books, arrival).where(
-        Stream.lane == arrival.lane, Stream.position < arrival.moment.sequence
+        Stream.lane == arrival.lane, Stream.position < arrival.moment.sequence, Stream.detail == "whole"
     )
     stream = books.session.scalar(fitting.order_by(Stream.position.desc()).limit(1)) or streams.open_part(
         books,
@@ -153,7 +163,7 @@ def _note_pictureless(books: Books, arrival: Arrival, kind: str) -> Stream:
 
 
 def _prolong(books: Books, picture: FrameRow, moment: Moment) -> None:
-    picture.duration_s = round(picture.duration_s + moment.duration_s, 3)
+    segments.prolong(books, picture, moment.duration_s)
     events.queue(books, picture)
 
 

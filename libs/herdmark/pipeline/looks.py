@@ -20,6 +20,7 @@ MAX_HIDDEN = 0.25
 MIN_PIXELS = 700
 FIRST_LOOKS = 5  # are kept even if they are alike
 MAX_LOOKS = 24
+KEPT_FOR_PEOPLE = 2
 NEW_LOOK = 0.88  # a cosine below which a look shows something new
 MIN_PATTERNED_SHARE = 0.4
 VOTE_EVERY = 10  # clear frames, even with no new look: the gallery may have changed
@@ -78,7 +79,7 @@ def is_plain(track: Track) -> bool:
 
 
 def close(track: Track) -> None:
-    """Its looks can still vote, but no longer become references."""
+    """Its looks can still vote. Unless it was sure, a few can yet become references, if a person names it."""
     track.open = False
-    for look in track.looks:
+    for look in track.looks[0 if track.teaches else KEPT_FOR_PEOPLE :]:
         look.cutout = None

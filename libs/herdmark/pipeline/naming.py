@@ -13,7 +13,7 @@ from herdmark.herd import animals, cameras, galleries, log, references, streams
 from herdmark.herd.farm import Books
 from herdmark.pipeline import looks
 from herdmark.stores.codecs import unpack_array
-from herdmark.stores.tables import Assignment, Change, Encounter, Reference, Stream, Track
+from herdmark.stores.tables import Assignment, Change, Encounter, Reference, Ruling, Stream, Track
 from herdmark.vision.view import View
 
 VOTERS = 3
@@ -32,6 +32,13 @@ def consider(books: Books, track: Track) -> None:
     track.vote_due = False
     if not track.looks or not is_current(books, track):
         return
+    if (
+        any(ruling.is_her for ruling in log.rulings(books, Ruling.track_id == track.id)[-1:])
+        and track.animal_id
+    ):
+        if track.open:
+            teach(books, track)
+        return
     if looks.is_plain(track):
         if not track.teaches:
             log.release(books, track)
@@ -43,7 +50,7 @@ def consider(books: Books, track: Track) -> None:
     if not track.teaches and not retired:
         _decide(books, track, gallery, evidence)
     if track.teaches and track.open:
-        _teach(books, track)
+        teach(books, track)
 
 
 def is_current(books: Books, track: Track) -> bool:
@@ -61,7 +68,9 @@ def contradicts(books: Books, track: Track, embedding: Array, view: View) -> boo
     if other == track.animal_id or chances.max() < NAMING_CONFIDENCE:
         return False
     labels = log.labels(books)
-    return not animals.may_be_one(books, labels[track.animal_id], labels[other])
+    return track.animal_id not in labels or not animals.may_be_one(
+        books, labels[track.animal_id], labels[other]
+    )
 
 
 def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
@@ -71,7 +80,7 @@ def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
 
     def claim(track: Track) -> tuple[bool, float, int]:
         return (
-            bool(books.session.scalar(select(is_founder()).where(Track.id == track.id))),
+            bool(books.session.scalar(select(is_founder() | is_confirmed()).where(Track.id == track.id))),
             track.evidence,
             -track.id,
         )
@@ -91,6 +100,11 @@ def is_founder() -> Exists:
         .where(Assignment.track_id == Track.id, Change.kind == "found")
         .exists()
     )
+
+
+def is_confirmed() -> Exists:
+    ruled = select(Ruling.id).join(Change).where(Ruling.track_id == Track.id, Ruling.is_her)
+    return ruled.where(Change.undone_at.is_(None)).exists()
 
 
 def withdraw(books: Books, track: Track) -> None:
@@ -135,7 +149,8 @@ def _rivals(books: Books, track: Track, candidates: Array) -> list[Track]:
 
 def _decide(books: Books, track: Track, gallery: Gallery, evidence: Array, yielding: bool = False) -> None:
     rivals = _rivals(books, track, gallery.herd[evidence > CONCEIVABLE])
-    taken = np.zeros(len(evidence), bool)
+    denials = log.rulings(books, Ruling.track_id == track.id, ~Ruling.is_her)
+    taken = np.isin(gallery.herd, [ruling.animal_id for ruling in denials])
     for rival in rivals:
         taken |= (gallery.herd == rival.animal_id) & (yielding | rival.teaches | (evidence <= rival.evidence))
     chances = confidences_without(evidence, taken)
@@ -150,9 +165,18 @@ def _decide(books: Books, track: Track, gallery: Gallery, evidence: Array, yield
     for rival in rivals:
         if rival.animal_id == animal:
             log.release(books, rival)
+    if animal != track.animal_id or evidence[chances.argmax()] > track.evidence:
+        track.matched = _nearest_reference(books, track, gallery, animal)
     log.vote(books, track, animal)
     track.confidence, track.evidence = confidence, float(evidence[chances.argmax()])
     track.teaches = track.open and len(track.looks) >= VOTERS and confidence >= TEACHING_CONFIDENCE
+
+
+def _nearest_reference(books: Books, track: Track, gallery: Gallery, animal: int) -> str | None:
+    if not len(hers := np.flatnonzero((gallery.animals == animal) & (gallery.tracks != track.id))):
+        return None
+    best = cosine(looks.embeddings_of(track), gallery.embeddings[hers]).max(0).argmax()
+    return books.session.get_one(Reference, int(gallery.ids[hers[best]])).cutout
 
 
 def _found(books: Books, track: Track, confidence: float) -> None:
@@ -185,7 +209,7 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
     return True
 
 
-def _teach(books: Books, track: Track) -> None:
+def teach(books: Books, track: Track) -> None:
     """Offers the gallery the track's new looks. That is how it learns her other flank, and how she lies."""
     for look in track.looks:
         if look.offered or track.animal_id is None or look.cutout is None:

@@ -1,6 +1,7 @@
 """The byte forms of what is stored beside the rows."""
 
 import io
+from functools import cache
 
 import numpy as np
 from PIL import Image
@@ -25,13 +26,19 @@ def pack_jpeg(picture: Picture) -> bytes:
 
 def pack_array(array: Array) -> bytes:
     buffer = io.BytesIO()
-    np.save(buffer, array.astype(np.float32))
+    np.save(buffer, np.ascontiguousarray(array, np.float32))
     return buffer.getvalue()
 
 
 def unpack_array(data: bytes) -> Array:
-    array: Array = np.load(io.BytesIO(data))
-    return array
+    """It is read-only. A gallery has thousands, and numpy would parse the same header for each."""
+    start = 10 + int.from_bytes(data[8:10], "little")
+    return np.frombuffer(data, np.float32, offset=start).reshape(_shape(data[8:start]))
+
+
+@cache
+def _shape(header: bytes) -> tuple[int, ...]:
+    return np.lib.format.read_array_header_1_0(io.BytesIO(header))[0]
 
 
 def _saved(pixels: Array, kind: str) -> bytes:

@@ -80,6 +80,14 @@ def course_of(recipe: Recipe, track: Tracker = untracked) -> Course[Any]:
     return COURSES[recipe.family](recipe, track)
 
 
+def course_for(farm: Farm, number: int) -> Course[Any]:
+    """Of a model in the registry."""
+    with farm.reading() as books:
+        recipe = registry.numbered(books, number).recipe
+    # An adaptation's recipe has more settings, which the gate does not need.
+    return course_of(Recipe.model_validate({**recipe, "search": {}}, extra="ignore"))
+
+
 def train(farm: Farm, job: Job, on_step: OnStep) -> bytes | None:
     """Returns the weights; of several workers, only the first does."""
     course = course_of(job.recipe)

@@ -1,6 +1,7 @@
 """What an animal is doing and which way she faces, and so which part of her the camera sees."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -26,6 +27,12 @@ class Posture:
 
     behaviours: Array
     directions: Array
+
+    @classmethod
+    def sure_of(cls, view: View) -> Self:
+        kind = f"lying_{view.side}" if view.behaviour == "lying" else view.behaviour
+        nearness = 1 - angle_between(DIRECTIONS, view.orientation or 0) * len(DIRECTIONS) / 360
+        return cls(np.equal(BEHAVIOURS, kind).astype(float), nearness.clip(0))
 
     @property
     def view(self) -> View:

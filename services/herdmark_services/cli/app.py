@@ -11,8 +11,9 @@ import typer
 from herdmark.errors import HerdmarkError
 from herdmark_services.cli import (
     adapt,
-    bench,
+    bench_farm,
     cameras,
+    console,
     demo,
     farm,
     gallery,
@@ -41,12 +42,15 @@ app.command()(herd.name)
 app.command()(herd.sightings)
 app.add_typer(herd.app, name="herd")
 app.add_typer(gallery.app, name="gallery")
+app.command()(console.console)
+app.add_typer(console.keys_app, name="key")
+app.command()(console.export)
 app.command()(train.train)
 app.add_typer(train.app, name="model")
 app.command()(adapt.adapt)
 app.add_typer(jobs.app, name="jobs")
 app.command()(models.evaluate)
-app.add_typer(bench.app, name="bench")
+app.add_typer(bench_farm.app, name="bench")
 app.command()(models.pretrain)
 app.command()(demo.demo)
 app.command()(platform.up)

@@ -2,7 +2,9 @@
 
 import sys
 from collections import Counter
-from typing import Annotated
+from dataclasses import astuple
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -38,8 +40,7 @@ def name(
     if not yes and not agreed(f"{new} is another animal's name.{warning} Merge {old} into her?"):
         raise HerdmarkError(f"{new} is in use, and nothing was changed. To merge {old} into her, add --yes")
     with opened.writing() as books:
-        animals.merge(books, animals.called(books, old), animals.called(books, new), "person")
-        change = log.changes(books)[-1].id
+        change = animals.merge(books, animals.called(books, old), animals.called(books, new), "person").id
     print(f"{old} was merged into {new}. `herdmark herd undo {change}` parts them again.")
 
 
@@ -79,15 +80,44 @@ def list_animals(farm: FarmName, as_json: AsJson = False) -> None:
                 [m for m in held if held[m][a.id]],
                 a.last_seen,
                 a.retired,
+                a.away,
+                a.pen,
+                a.eid,
             )
             for label, a in herd
         ]
     print_records(
-        ("animal", "provisional", "references", "known_by", "last_seen", "retired"),
+        ("animal", "provisional", "references", "known_by", "last_seen", "retired", "away", "pen", "eid"),
         rows,
         as_json,
         books.farm.zone,
     )
+
+
+@app.command("import")
+def import_herd(
+    file: Annotated[Path, typer.Argument(help="A herd list, as CSV or .xlsx.")],
+    farm: FarmName,
+    dates: Annotated[Literal["mdy", "dmy"] | None, typer.Option(help="If its dates could be either.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Bring the herd in line with a list. It shows what would change, and asks."""
+    from herdmark.herd.herd_list import read_herd_list
+    from herdmark.herd.importing import import_list
+
+    listed = read_herd_list(file, dates)
+    with (opened := open_farm(farm)).writing() as books:
+        steps = import_list(books, file.name, listed, apply=yes)
+    if not steps:
+        print(f"Nothing to change: the herd is as {file.name} says.")
+        return
+    print_table(("Row", "Animal", "Change"), map(astuple, steps))
+    if not yes:
+        if not agreed("Make these changes?"):
+            raise HerdmarkError("nothing was changed. To import without being asked, add --yes")
+        with opened.writing() as books:
+            import_list(books, file.name, listed, apply=True)
+    print(f"Imported: {len(steps)} changes.")
 
 
 @app.command("log")

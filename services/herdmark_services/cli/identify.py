@@ -59,9 +59,10 @@ def identify(
 
     if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
         raise HerdmarkError(f"--fps {fps:g}: it must lie between {MIN_FPS} and {MAX_FPS}")
-    options = Options(fps, clean_name(camera, "a camera"), PenMask(mask) if mask else None, _time(start))
+    pen = PenMask(mask) if mask else None
+    options = Options(fps, clean_name(camera, "a camera"), pen, _time(start))
     depth = depth_camera(modality, units, intrinsics)
-    sources = sources_in(inputs, options.mask, depth if modality == "dorsal" else None)
+    sources = sources_in(inputs, pen, depth if modality == "dorsal" else None)
     if start and len(sources) > 1:
         raise HerdmarkError(
             f"--start: one time cannot be the start of {len(sources)} files; give them one by one"

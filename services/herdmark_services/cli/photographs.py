@@ -66,19 +66,8 @@ def enroll(
 
 
 def _tell(enrolment: "Enrolment") -> None:
-    for path in enrolment.moved:
-        notes.print(f"{path}: was enrolled as another animal, and has been moved.")
-    for animal in enrolment.plain:
-        notes.print(f"{animal}: her coat shows too little pattern in these pictures for her to be named.")
-    for provisional, animal in enrolment.merged.items():
-        notes.print(f"{provisional} proved to be {animal}, and was merged into her.")
-    for provisional, animal in enrolment.likely.items():
-        notes.print(f"{provisional} looks like {animal}. If she is, merge them with `herdmark name`.")
-    for animal, other in enrolment.doubles.items():
-        notes.print(
-            f"Warning: {animal} looks like {other}, who is already enrolled. If they are one animal, "
-            "neither number will be given until you merge them with `herdmark name`."
-        )
+    for note in enrolment.notes:
+        notes.print(note)
     if enrolment.version:
         print(f"Gallery version {enrolment.version}: {enrolment.added} new references.")
     else:

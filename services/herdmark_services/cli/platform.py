@@ -12,7 +12,7 @@ from herdmark_services.cli.terminal import AsJson, notes, print_records
 def up() -> None:
     """Start the platform on this machine, or whatever of it is not running."""
     from herdmark.vision.hub import DETECTOR, SEGMENTER, fetched
-    from herdmark_services.common.settings import from_environment
+    from herdmark_services.common.settings import Port, from_environment
     from herdmark_services.local.stack import Stack
 
     stack = Stack.configured(from_environment(), notes.print)
@@ -21,6 +21,7 @@ def up() -> None:
             fetched(*model)
     stack.up()
     print(f"The platform is up, with its data in {stack.settings.platform}. Next: herdmark farm add NAME")
+    print(f"The console is at http://{stack.settings.listen}:{stack.settings.port(Port.CONSOLE)}/")
 
 
 def status(as_json: AsJson = False) -> None:
@@ -43,7 +44,9 @@ def down() -> None:
 
 
 def run(
-    name: Annotated[Literal["ingest", "serve", "jobs"], typer.Argument(metavar="ingest|serve|jobs")],
+    name: Annotated[
+        Literal["ingest", "serve", "jobs", "api"], typer.Argument(metavar="ingest|serve|jobs|api")
+    ],
 ) -> None:
     """Run one of the platform's services in the foreground."""
     from herdmark_services.common.service import running
@@ -53,6 +56,8 @@ def run(
         from herdmark_services.ingest.worker import run_ingest as work
     elif name == "serve":
         from herdmark_services.serve.head import run_serve as work
+    elif name == "api":
+        from herdmark_services.api.server import run_api as work
     else:
         from herdmark_services.jobs.housekeeping import run_jobs as work
 

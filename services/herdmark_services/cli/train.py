@@ -138,14 +138,9 @@ def list_models(farm: FarmName, as_json: AsJson = False) -> None:
 @app.command()
 def promote(number: Number, farm: FarmName, check: Check = None) -> None:
     """Pass a model through the gate again and, if it passes, make it the farm's."""
-    from herdmark.herd import registry
     from herdmark.training import run
-    from herdmark.training.recipe import Recipe
 
-    with (opened := existing_farm(farm)).reading() as books:
-        recipe = registry.numbered(books, number).recipe
-    # An adaptation's recipe has more settings, which the gate does not need.
-    course = run.course_of(Recipe.model_validate({**recipe, "search": {}}, extra="ignore"))
+    course = run.course_for(opened := existing_farm(farm), number)
     given = course.read_evidence(opened, check) if check else []
     _conclude(opened, number, course.recipe.family, run.judge(opened, course, number, [], given))
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from herdmark.errors import UnavailableError
 from herdmark_services.common.settings import Secret, Settings
 
-Kind = Literal["frames", "backlog", "depth", "sightings", "dead"]
+Kind = Literal["frames", "backlog", "depth", "orders", "sightings", "dead"]
 LANES: tuple[Kind, ...] = ("frames", "backlog", "depth")  # that a box writes to
 MECHANISM = "SCRAM-SHA-512"
 SEND_TIMEOUT_S = 25

@@ -19,9 +19,9 @@ from pydantic import (
 )
 
 from herdmark.errors import HerdmarkError
-from herdmark.names import SLUG
+from herdmark.names import SLUG, Name
 from herdmark_services.common.broker import Broker
-from herdmark_services.common.messages import Name, Time
+from herdmark_services.common.messages import Time
 from herdmark_services.common.settings import Secret
 
 MAX_CAMERAS = 64

@@ -1,11 +1,10 @@
-"""What an edge box sends, as MessagePack. No message names its farm: the topic does."""
+"""What an edge box sends and is sent, as MessagePack. No message names its farm: the topic does."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 
 import msgpack
 from pydantic import (
-    AfterValidator,
     AwareDatetime,
     BaseModel,
     ConfigDict,
@@ -16,21 +15,14 @@ from pydantic import (
 )
 
 from herdmark.errors import HerdmarkError
+from herdmark.frames.camera_settings import Outline
 from herdmark.frames.depth import Intrinsics
-from herdmark.names import clean_name
+from herdmark.names import Name
 
 MAX_JPEG = 900_000  # bytes. Kafka's default limit for a message is 1 MiB.
 MAX_SIDE = 1600  # pixels. The models look at no more.
 
 
-def _name(text: str) -> str:
-    try:
-        return clean_name(text, "a camera or its source")
-    except HerdmarkError as error:  # so that pydantic says where it stands
-        raise ValueError(str(error)) from None
-
-
-Name = Annotated[str, AfterValidator(_name)]
 Token = Annotated[str, Field(pattern=r"^[ -~]{1,200}$")]
 Time = Annotated[
     AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
@@ -114,7 +106,25 @@ class Gap(Message):
         return self.model_copy(update={"start": start, "end": self.end + by})
 
 
-AnyMessage = Hello | Frame | Gap
+class Order(Message):
+    """To a box. Its mask adds to the one in the box's own file, and never uncovers anything."""
+
+    kind: Literal["order"] = "order"
+    camera: Name
+    revision: Count
+    mask: Outline | None
+    fps: float | None = Field(ge=0.001, le=30)
+    time: None = None
+
+
+class Obeyed(Message):
+    kind: Literal["obeyed"] = "obeyed"
+    camera: Name
+    revision: Count
+    time: None = None
+
+
+AnyMessage = Hello | Frame | Gap | Order | Obeyed
 _ANY: TypeAdapter[AnyMessage] = TypeAdapter(Annotated[AnyMessage, Field(discriminator="kind")])
 
 

@@ -37,13 +37,15 @@ class Port(IntEnum):
     SERVE = 7
     INGEST = 8
     JOBS = 9
+    API = 10
+    CONSOLE = 11
 
 
 class Settings(BaseModel):
     home: FullPath = Path.home() / ".herdmark"
     programs: FullPath = Path.home() / ".cache/herdmark"
     first_port: int = Field(24600, ge=1024, le=65000)
-    listen: str = "127.0.0.1"  # for the services' metrics and health
+    listen: str = "127.0.0.1"  # for the services' metrics and health, and the console
 
     kafka_servers: str = ""
     kafka_farm_servers: str = ""  # as farms reach them, if that differs
@@ -68,6 +70,11 @@ class Settings(BaseModel):
     crop_retention_days: PositiveFloat = 90
     crop_quota_mb: int = Field(5000, ge=0)
     seal_every_s: PositiveFloat = 900
+    detail_retention_days: PositiveFloat = 7
+
+    api_requests_a_minute: PositiveInt = 1200
+    video_upload_mb: PositiveInt = 500
+    webhook_origins: str = ""
 
     monthly_check_s: float = Field(3600, ge=0)
     monthly_min_crops: int = Field(2000, ge=16)
@@ -81,6 +88,10 @@ class Settings(BaseModel):
     @property
     def platform(self) -> Path:
         return self.home / "platform"
+
+    @property
+    def allowed_origins(self) -> list[str]:
+        return self.webhook_origins.replace(",", " ").split()
 
     def port(self, of: Port) -> int:
         return self.first_port + of

@@ -30,7 +30,12 @@ def provide(admin: KafkaAdminClient, settings: Settings, farm: str) -> None:
     """Creates what is missing, and brings retention and quota in line with the settings."""
     configs, existing = _topic_configs(settings, farm), set(admin.list_topics())
     missing = {
-        name: {"num_partitions": 1 if name == topic("dead", farm) else settings.partitions, "configs": config}
+        name: {
+            "num_partitions": 1
+            if name in (topic("dead", farm), topic("orders", farm))
+            else settings.partitions,
+            "configs": config,
+        }
         for name, config in configs.items()
         if name not in existing
     }
@@ -51,6 +56,7 @@ def grant(admin: KafkaAdminClient, farm: str) -> None:
     rights = [
         *((ACLOperation.WRITE, ResourcePattern(ResourceType.TOPIC, topic(lane, farm))) for lane in LANES),
         (ACLOperation.READ, ResourcePattern(ResourceType.TOPIC, topic("sightings", farm))),
+        (ACLOperation.READ, ResourcePattern(ResourceType.TOPIC, topic("orders", farm))),
         (
             ACLOperation.READ,
             ResourcePattern(ResourceType.GROUP, f"{user_of(farm)}.", ACLResourcePatternType.PREFIXED),
@@ -85,7 +91,8 @@ def _topic_configs(settings: Settings, farm: str) -> dict[str, dict[str, str]]:
         "sightings": settings.sighting_retention_days * DAY_S,
         "dead": settings.dead_letter_retention_days * DAY_S,
     }
-    return {
+    orders = {topic("orders", farm): {"cleanup.policy": "compact"}}  # A box may be away for months.
+    return orders | {
         topic(kind, farm): {
             "retention.ms": str(round(1000 * seconds)),
             "segment.ms": str(round(1000 * seconds / 12)),  # Kafka deletes only whole segments.

@@ -14,6 +14,7 @@ from herdmark_services.edge.clock import Clock
 from herdmark_services.edge.feed import Feed
 from herdmark_services.edge.live_camera import LiveCamera
 from herdmark_services.edge.live_depth import LiveDepth
+from herdmark_services.edge.orders import Orders
 from herdmark_services.edge.recordings import Recordings
 from herdmark_services.edge.spool import Spool
 from herdmark_services.edge.uplink import Uplink
@@ -50,6 +51,7 @@ def run_edge(edge: EdgeFile, home: Path, service: Service) -> None:
             return thread
 
         link = started(uplink.run)
+        started(Orders(edge, feeds, spool, service).follow)
         uplink.tried.wait(3)  # so that the first frames are live, and stamped by a clock that was checked
         watchers = [started(camera.watch) for camera in cameras]
         while not service.stopping.wait(0.2) and (

@@ -12,9 +12,9 @@ from prometheus_client import Counter, Gauge
 from herdmark.arrays import Array, Picture
 from herdmark.frames.depth import Depth
 from herdmark.frames.frame import Moment
-from herdmark.frames.pen_mask import PenMask
+from herdmark.frames.pen_mask import Blind, DrawnMask, PenMask
 from herdmark_services.common.edge_file import Camera
-from herdmark_services.common.messages import Frame
+from herdmark_services.common.messages import Frame, Order
 from herdmark_services.edge.budget import Budget, Encoder
 from herdmark_services.edge.spool import Spool
 from herdmark_services.edge.visits import Visits
@@ -65,17 +65,31 @@ class Feed:
     def __init__(self, camera: Camera, spool: Spool, budget: Budget | None) -> None:
         """With no budget it is a recording: never live, never thinned."""
         self.camera, self._spool, self._is_live = camera, spool, budget is not None
-        self.fps, self._visits = camera.fps or (DEPTH_FPS if camera.kind == "realsense" else 1.0), Visits()
         self.mask = PenMask(camera.mask) if camera.mask else None
-        self._encoder, self._pictures = Encoder(self.fps, budget), count(1)
+        self._budget, self._pictures, self._visits = budget, count(1), Visits()
         self._sent: _Sent | None = None
-        self.interval_s = 1 / self.fps  # until the next sample
+        self.obey(Order(camera=camera.name, revision=0, mask=None, fps=None))
+
+    def obey(self, order: Order) -> None:
+        self.revision = order.revision
+        self.fps = order.fps or self.camera.fps or (DEPTH_FPS if self.camera.kind == "realsense" else 1.0)
+        self.interval_s, self._encoder = (
+            1 / self.fps,
+            Encoder(self.fps, self._budget),
+        )  # until the next sample
+        drawn = DrawnMask(order.mask) if order.mask else None
+        self._blinds: list[Blind] = [blind for blind in (self.mask, drawn) if blind]
 
     def shoot(self, picture: Picture) -> Shot:
-        if self.mask:
-            self.mask.require_fit(self.camera.name, (picture.shape[0], picture.shape[1]))
-        image = Image.fromarray(self.mask.apply(picture) if self.mask else picture)
+        for blind in self._fitting(picture):
+            picture = blind.apply(picture)
+        image = Image.fromarray(picture)
         return Shot(image, np.array(image.convert("L").resize((160, 90), Image.Resampling.BOX), np.int16))
+
+    def _fitting(self, frame: Array) -> list[Blind]:
+        if self.mask:
+            self.mask.require_fit(self.camera.name, (frame.shape[0], frame.shape[1]))
+        return self._blinds
 
     def forget(self) -> None:
         """The next message holds a picture."""
@@ -105,9 +119,8 @@ class Feed:
     def send_depth(
         self, depth: Depth, run: Run, moment: Moment, mark: tuple[str, str], last: bool = False
     ) -> None:
-        if self.mask:
-            self.mask.require_fit(self.camera.name, (depth.metres.shape[0], depth.metres.shape[1]))
-            depth = self.mask.apply_to_depth(depth)
+        for blind in self._fitting(depth.metres):
+            depth = blind.apply_to_depth(depth)
         if picture := self._visits.picture_of(depth, moment.offset_s, last):
             frame = self._frame(run, moment, last, depth.metres.shape[1], depth=picture)
             self._spool.add(frame, self._spool.epoch if self._is_live else None, run.era, self._rank(), mark)

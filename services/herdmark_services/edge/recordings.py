@@ -62,7 +62,7 @@ class Recordings:
         camera, feed, content = self._camera, self._feed, digest_of(video.path)
         if feed.mask:
             feed.mask.require_fit(video.path, video.shape)
-        fps = camera.fps or (EVERY_FRAME if isinstance(video, Recording) else feed.fps)
+        fps = camera.fps or (EVERY_FRAME if isinstance(video, Recording) else 1.0)
         settings = f"edge fps={fps:g} mask={feed.mask.digest if feed.mask else 'none'}"
         mark = f"file {content} {settings} {camera.name}"
         started_at = camera.start or (

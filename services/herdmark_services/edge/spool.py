@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from prometheus_client import Counter
 
 from herdmark.errors import HerdmarkError
-from herdmark_services.common.messages import Frame, Gap, unpack
+from herdmark_services.common.messages import Frame, Gap, Obeyed, unpack
 
 FORMAT = 1
 SCHEMA = f"""
@@ -81,7 +81,7 @@ class Spool:
 
     def add(
         self,
-        message: Frame | Gap,
+        message: Frame | Gap | Obeyed,
         epoch: str | None,
         era: str | None = None,
         rank: int | None = None,

@@ -1,10 +1,17 @@
 """One message, one transaction."""
 
+import io
+from collections.abc import Callable
+
+from PIL import Image
+
+from herdmark.frames.depth import Depth
 from herdmark.frames.frame import Moment
 from herdmark.herd import cameras, gaps
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import live
-from herdmark_services.common.messages import Frame, Gap
+from herdmark.stores.codecs import pack_jpeg
+from herdmark_services.common.messages import Frame, Gap, Obeyed
 from herdmark_services.common.service import log
 from herdmark_services.ingest import metrics
 from herdmark_services.ingest.lines import Entry, Expired, Line
@@ -39,6 +46,10 @@ def store(farm: Farm, line: Line, entry: Entry, crop_quota: int) -> None:
                     message.end,
                     message.frames,
                 )
+        case Obeyed():
+            with farm.writing() as books:
+                camera = cameras.camera_named(books, message.camera)
+                camera.confirmed = max(camera.confirmed, min(message.revision, camera.revision))
         case Expired():
             with farm.writing() as books:
                 key = f"expired/{line.lane}/{line.partition}/{entry.offset}"
@@ -60,6 +71,16 @@ def _store_frame(
     if detections is None:
         live.record_skipped(books, arrival)
         return "skipped", []
-    return "doubtful" if detections.doubtful else "picture", [
-        track.animal_id is not None for track in live.record_picture(books, arrival, detections, crop_quota)
-    ]
+    if data := frame.jpeg or (frame.depth and frame.depth.png):
+        width, height = Image.open(io.BytesIO(data)).size
+        cameras.note_size(books, frame.camera, round(height * frame.width / width), frame.width)
+    tracks = live.record_picture(books, arrival, detections, crop_quota, _shown(frame))
+    return "doubtful" if detections.doubtful else "picture", [track.animal_id is not None for track in tracks]
+
+
+def _shown(frame: Frame) -> Callable[[], bytes] | None:
+    if jpeg := frame.jpeg:
+        return lambda: jpeg
+    if (depth := frame.depth) and depth.png:
+        return lambda: pack_jpeg(Depth.of_png(depth.png, depth.lens).picture)
+    return None

@@ -1,26 +1,28 @@
 """The round of all farms. Each chore can be repeated, and is safe beside a second process doing the same."""
 
 import time
-from datetime import datetime
+from contextlib import closing
+from datetime import datetime, timedelta
 from functools import partial
 
 from prometheus_client import Gauge
 
 from herdmark.errors import HerdmarkError, UnavailableError
-from herdmark.herd import cameras, galleries
+from herdmark.herd import cameras, galleries, segments
 from herdmark.herd.farm import Farm, FarmGoneError
 from herdmark.pipeline import live
 from herdmark.pipeline.drift import drifts
 from herdmark.stores.forms import Stores
 from herdmark.stores.tables import now
 from herdmark_services.common import topics
-from herdmark_services.common.broker import Broker
+from herdmark_services.common.broker import Broker, Letter, topic
+from herdmark_services.common.messages import Order
 from herdmark_services.common.service import Service, log
 from herdmark_services.common.settings import Settings
 from herdmark_services.common.stores import open_farms, platform_stores, prune_crops
 from herdmark_services.jobs.schedule import FAILED, Schedule
 
-ROUND_S = 2.0
+ROUND_S, THINNING_S = 2.0, 1.0
 GALLERY = Gauge("herdmark_gallery_version", "As published in Redis", ["farm"])
 FRAME_AGE = Gauge(
     "herdmark_last_frame_age_seconds", "Since the newest stored frame was captured", ["farm", "camera"]
@@ -95,9 +97,29 @@ class Housekeeper:
                 DRIFT.labels(slug, name).set(drift.rise)
         while prune_crops(farm, self._settings) and not self._service.stopping.is_set():
             self._service.beat()
+        oldest, until = (
+            now() - timedelta(days=self._settings.detail_retention_days),
+            time.monotonic() + THINNING_S,
+        )
+        while segments.thin(farm, oldest) and time.monotonic() < until:
+            pass
+        self._send_orders(slug, farm)
         galleries.publish(farm)
         published = farm.shelves["coat"].current()
         GALLERY.labels(slug).set(published.number if published else 0)
+
+    def _send_orders(self, slug: str, farm: Farm) -> None:
+        with farm.reading() as books:
+            changed = [camera for camera in cameras.cameras(books) if camera.sent < camera.revision]
+        for camera in changed:
+            settings = cameras.settings_of(camera)
+            order = Order(camera=camera.name, revision=camera.revision, mask=settings.mask, fps=settings.fps)
+            with self._broker.reached(), closing(self._broker.producer()) as producer:
+                self._broker.deliver(
+                    producer, [Letter(topic("orders", slug), camera.name.encode(), order.pack())]
+                )
+            with farm.writing() as books:
+                cameras.camera_named(books, camera.name).sent = order.revision
 
 
 def _age_s(time: datetime) -> float:

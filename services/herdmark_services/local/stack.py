@@ -21,10 +21,11 @@ from herdmark_services.local.programs import Tell
 from herdmark_services.local.servers import HOST, SECRETS, Servers, addresses
 
 STORES = ("kafka", "minio", "redis", "postgres")
-PARTS = (*STORES, "serve", "ingest", "jobs")
+PARTS = (*STORES, "serve", "ingest", "jobs", "api")
 PORTS = {part: [Port[part.upper()]] for part in PARTS} | {
     "kafka": [Port.KAFKA, Port.KAFKA_FARMS, Port.KAFKA_CONTROLLER],
     "serve": [Port.SERVE, Port.MODELS],
+    "api": [Port.API, Port.CONSOLE],
 }
 START_S = 300
 

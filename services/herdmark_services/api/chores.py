@@ -1,0 +1,93 @@
+"""What the API does unasked. Each chore is claimed in the database, so several replicas are safe together."""
+
+import os
+import subprocess
+import sys
+from datetime import timedelta
+
+from sqlalchemy import or_, select, update
+
+from herdmark.errors import HerdmarkError
+from herdmark.herd import alerts, webhooks
+from herdmark.stores.tables import Delivery, Errand, FarmRow, Webhook, now
+from herdmark_services.api.desk import Office
+from herdmark_services.common.service import Service, log
+
+ABANDONED_AFTER, HEARTBEAT_S, ATTEMPTS = timedelta(minutes=2), 20, 3
+
+
+def run_next_errand(office: Office, service: Service) -> None:
+    if (errand := _claimed(office)) is None:
+        return
+    command = [
+        sys.executable,
+        "-m",
+        f"{__package__}.errand",
+        "platform" if office.on_platform else "embedded",
+    ]
+    environment = os.environ | {"HERDMARK_HOME": str(office.settings.home)}
+    if errand.attempts <= ATTEMPTS:
+        with subprocess.Popen([*command, str(errand.id)], env=environment, start_new_session=True) as process:
+            try:
+                _wait_for(process, office, errand, service)
+            finally:
+                process.kill()  # A video carries on from its last frame.
+    with office.stores.writing() as session:
+        if (row := session.get(Errand, errand.id)) is None:
+            return
+        if row.state == "running":
+            row.attempts -= service.stopping.is_set()
+            row.state = "waiting" if row.attempts < ATTEMPTS else "failed"
+            row.note = (
+                "" if row.state == "waiting" else "it broke off three times; the operator's log says why"
+            )
+        farm = office.opened(session.get_one(FarmRow, row.farm_id))
+    if row.state != "waiting" and "upload" in row.details:
+        farm.objects.delete(row.details["upload"])
+
+
+def _claimed(office: Office) -> Errand | None:
+    is_abandoned = (Errand.state == "running") & (Errand.heard_at < now() - ABANDONED_AFTER)
+    due = select(Errand).where((Errand.state == "waiting") | is_abandoned).order_by(Errand.heard_at).limit(1)
+    with office.stores.reading() as session:  # Mostly there is none, and no lock need be taken.
+        if session.scalar(due) is None:
+            return None
+    with office.stores.writing() as session:
+        if errand := session.scalar(due.with_for_update(skip_locked=True)):
+            errand.state, errand.heard_at, errand.attempts = "running", now(), errand.attempts + 1
+        return errand
+
+
+def _wait_for(process: subprocess.Popen[bytes], office: Office, errand: Errand, service: Service) -> None:
+    heard_at = now()
+    while process.poll() is None and not service.stopping.wait(0.2):
+        if (now() - heard_at).total_seconds() > HEARTBEAT_S:
+            with office.stores.writing() as session:
+                session.execute(update(Errand).filter_by(id=errand.id).values(heard_at=(heard_at := now())))
+
+
+def review_alerts(office: Office, service: Service) -> None:
+    """Each farm's, once in every hour."""
+    is_due = or_(FarmRow.reviewed_at.is_(None), FarmRow.reviewed_at < alerts.hour_of(now()))
+    with office.stores.reading() as session:
+        rows = session.scalars(office.farms().where(is_due)).all()
+    for row in (row for row in rows if not service.stopping.is_set()):
+        with office.stores.writing() as session:
+            claim = update(FarmRow).where(FarmRow.id == row.id, is_due).values(reviewed_at=now())
+            claimed = session.scalar(claim.returning(FarmRow.id))
+        try:
+            if claimed:
+                alerts.review(office.opened(row), now())
+        except HerdmarkError as error:  # One farm's trouble is not another's.
+            log.warning("alerts not reviewed", farm=row.name, cause=str(error))
+
+
+def deliver_alerts(office: Office, _: Service) -> None:
+    due = select(Webhook.farm_id).join(Delivery).where(Delivery.due_at <= now())
+    with office.stores.reading() as session:
+        rows = session.scalars(office.farms().where(FarmRow.id.in_(due))).all()
+    for row in rows:
+        webhooks.deliver(office.opened(row), office.settings.allowed_origins)
+
+
+CHORES = (run_next_errand, review_alerts, deliver_alerts)
