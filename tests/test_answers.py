@@ -58,7 +58,7 @@ def test_an_answer_corrects_history_outlasts_a_new_vote_and_can_be_undone(farm, 
     with farm.writing() as books:
         known = animals.log.names(books)
         told = [known.get(track.animal_id, [None])[0] for track in tracks(books)]
-        assert told == names or (change.kind == "split" and told[:2] == names[:2])
+        assert told == names
         corrections.undo(books, change.id)
     after = state(farm)
     assert (after[0], [s.animal for s in after[1]], *after[2:]) == (

@@ -48,6 +48,7 @@ def facts(path, dates=None):
     "text",
     [
         CLEAN,
+        f'ID,PEN,EID,BDAT\n"1,042",3.0,{A}.0,2021-03-14\n"=""1043""",4,{B},2022-04-05\n-----\n',
         f'"    ID","PEN","             EID","    BDAT",\n'
         f'" 1042"," 3","{A}"," 3/14/21",\n1043,4,{B}, 4/ 5/22,\nTotal: 2\n',
         f"Hilltop herd\n\nCow;Group;RFID;Birth Date\n"
@@ -55,7 +56,7 @@ def facts(path, dates=None):
         f"\ufeffid\tpen\teid\tdob\r\n1042\t3\t{A}\t14/03/2021 00:00\r\n"
         f"id\tpen\teid\tdob\r\n1043\t4\t{B}\t5-Apr-22\r\n\t7\r\n",
     ],
-    ids=["clean", "dairycomp", "european", "paged"],
+    ids=["clean", "formatted", "dairycomp", "european", "paged"],
 )
 def test_a_list_reads_alike_however_it_was_saved(saved, text):
     assert facts(saved(text)) == EXPECTED
@@ -91,6 +92,7 @@ def test_a_workbook_reads_as_its_csv_does(tmp_path):
         ("ID,EID\n1,12345\n", "row 2: '12345' is no electronic id"),
         (f"ID,EID\n,{A}\n2,\n", "row 2: it has no number"),
         ("ID,Status\n1,maybe\n", "row 2: the status 'maybe'"),
+        ("ID,PEN\n#N/A,2\n", "row 2: a cell holds Excel's error"),
         ("ID,Cow\n1,2\n", "two columns could be the id"),
         ("ID,PEN\n1,1\n2,1\n1,2\n", "row 4: 1 has the number or a tag of row 2"),
     ],

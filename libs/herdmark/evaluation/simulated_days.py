@@ -48,7 +48,7 @@ def alerted(cows: int) -> list[Alerted]:
             with (farm := embedded_farm(Path(scratch), "days")).writing() as books:
                 herd = {roster.arrive(books, str(n))[0].animal_id: Routine.random(rng) for n in range(cows)}
                 for day in range(DAYS):
-                    today, outage = kind if day == DAYS - 1 else "usual", rng.integers(DAY - 180)
+                    today, outage = kind if day == DAYS - 1 else "usual", int(rng.integers(DAY - 180))
                     minutes = {cow: _minutes(routine, today, outage, rng) for cow, routine in herd.items()}
                     write_day(books, FIRST_DAY + timedelta(day), minutes)
             alerts.review(farm, FIRST_DAY + timedelta(DAYS))

@@ -26,7 +26,7 @@ def write_day(
         "lane": "frames",
     }
     stream = books.add(Stream(farm_id=books.farm.id, still=False, counts=True, started_at=start, **names))
-    tracks, stretches = [], []
+    tracks, stretches = list[dict[str, object]](), []
     for animal, states in minutes.items():
         is_seen = states != UNSEEN
         cuts = np.union1d(np.flatnonzero(np.diff(is_seen)) + 1, np.arange(0, len(states), track_minutes))

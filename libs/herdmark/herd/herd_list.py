@@ -28,8 +28,8 @@ OTHERS = {
 LEFT = {"left", "sold", "dead", "died", "culled", "sld/die"}
 AWAY, PRESENT = {"away"}, {"present", "here", "active"}
 BREEDING = {"fresh", "ok/open", "open", "bred", "preg", "dry", "no bred", "dnb", "bullcaf", "heifer"}
-BLANKS = {"", "-", "0", "n/a"}
-TOTALS = re.compile(r"(sub-?|grand )?(totals?|sum|count|average|avg)\b|[=-]{2,}", re.IGNORECASE)
+BLANKS = {"", "-", "0", "n/a", "nan"}
+TOTALS = re.compile(r"(sub-?|grand )?(totals?|sum|count|average|avg)\b|\W{2,}$", re.IGNORECASE)
 SLASHED = re.compile(r"(\d{1,2}) ?[/-] ?(\d{1,2}) ?[/-] ?(\d{2}|\d{4})")
 SPELLINGS = (
     "%Y-%m-%d",
@@ -90,7 +90,7 @@ def _is_furniture(row: dict[str, str], is_last: bool) -> bool:
 
 
 def _listed(number: int, row: dict[str, str], order: DateOrder | None) -> Listed:
-    cells = {name: text.removeprefix("=").strip("'\" ") for name, text in row.items()}
+    cells = {name: _plain(text) for name, text in row.items() if name in NUMBER | OTHERS}
     given: dict[str, object] = {
         name: text for name in Particulars.model_fields if (text := cells.get(name, "")).lower() not in BLANKS
     }
@@ -110,10 +110,19 @@ def _listed(number: int, row: dict[str, str], order: DateOrder | None) -> Listed
         raise HerdmarkError(
             f"{cells[field]!r:.40} is no {'electronic id of 15 digits' if field == 'eid' else field}"
         ) from None
-    name = re.sub(r'^="(.*)"$', r"\1", row["id"])  # as some programs keep Excel off a leading zero
     return Listed(
-        number, clean_name(name, "an animal"), particulars, _status(cells.get("status", "").lower())
+        number, clean_name(cells["id"], "an animal"), particulars, _status(cells.get("status", "").lower())
     )
+
+
+def _plain(text: str) -> str:
+    """Without what a spreadsheet adds: the marks that keep a number as text, and those that format one."""
+    text = re.sub(r"""^="(.*)"$|^'(\d.*)""", r"\1\2", text)
+    if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A|#+", text):
+        raise HerdmarkError(f"a cell holds Excel's error {text}")
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", text):
+        return text.replace(",", "")
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", text)
 
 
 def _status(word: str) -> Status | None:

@@ -86,7 +86,7 @@ def shown(books: Books) -> Select[Change]:
 
 def rule(books: Books, change: Change, track: Track, animal: int, is_her: bool) -> None:
     ruling = Ruling(change_id=change.id, track_id=track.id, animal_id=animal, is_her=is_her)
-    ruling.confidence = track.confidence
+    ruling.confidence, ruling.teaches = track.confidence, track.teaches
     books.session.add(ruling)
 
 
@@ -116,7 +116,8 @@ def revert(books: Books, number: int) -> tuple[Change, set[int]]:
             if entry.before is None:
                 release(books, subject)
     for ruling in rulings(books, Ruling.change_id == number):
-        session.get_one(Track, ruling.track_id).confidence = ruling.confidence
+        track = session.get_one(Track, ruling.track_id)
+        track.confidence, track.teaches = ruling.confidence, ruling.teaches
     for animal in given - labels(books).keys():  # She never arrived, so what was taken for her is free.
         for subject in belongings(books, animal):
             release(books, subject)

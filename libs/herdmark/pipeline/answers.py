@@ -87,7 +87,7 @@ def _give(books: Books, change: Change, track: Track, animal: int | None) -> Non
         for reference in books.session.scalars(taught).all():
             log.assign(books, change, reference, animal)
         track.matched, track.evidence = None, 0.0
-    track.confidence, track.teaches = float(animal is not None), False
+    track.confidence, track.teaches = float(animal is not None), animal is not None
 
 
 def _teach(books: Books, change: Change, track: Track, animal: int) -> None:

@@ -30,6 +30,8 @@ def follow(books: Books, stream: Stream, detections: Detections, offset_s: float
     embeddings, postures = detections.embeddings, detections.postures
     assert embeddings is not None, "the embedding stage comes first"
     assert postures is not None, "the pose stage comes first"
+    if not len(detections):
+        return {}
     waiting = open_tracks(books, stream)
     states = [TrackState(**track.state) for track in waiting]
     alike = np.array([_resemblance(embeddings, *pair) for pair in zip(waiting, states, strict=True)])

@@ -61,9 +61,11 @@ class Lookup:
 
     def match(self, path: Path, reader: Reader) -> Match:
         match = Match(file=printable(path))
-        if not len(self._names):
+        if not (subject := reader.subject(path)):
+            match.reason = subject.reason
+        elif not len(self._names):
             match.reason = "the gallery is empty"
-        elif subject := reader.subject(path):
+        else:
             chances = confidences(evidence := self._evidence(subject))
             best = np.argsort(-evidence)[:CANDIDATES]
             match.candidates = [
@@ -73,8 +75,6 @@ class Lookup:
             if not match.reason and match.confidence < NAMING_CONFIDENCE:
                 match.reason = "no animal is a close enough match"
             match.animal = None if match.reason else match.candidates[0].animal
-        else:
-            match.reason = subject.reason
         return match
 
     def verify(self, name: str, path: Path, reader: Reader) -> Verification:

@@ -32,13 +32,6 @@ def consider(books: Books, track: Track) -> None:
     track.vote_due = False
     if not track.looks or not is_current(books, track):
         return
-    if (
-        any(ruling.is_her for ruling in log.rulings(books, Ruling.track_id == track.id)[-1:])
-        and track.animal_id
-    ):
-        if track.open:
-            teach(books, track)
-        return
     if looks.is_plain(track):
         if not track.teaches:
             log.release(books, track)

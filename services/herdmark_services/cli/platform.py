@@ -22,6 +22,7 @@ def up() -> None:
     stack.up()
     print(f"The platform is up, with its data in {stack.settings.platform}. Next: herdmark farm add NAME")
     print(f"The console is at http://{stack.settings.listen}:{stack.settings.port(Port.CONSOLE)}/")
+    print("`herdmark key add` makes a key for it.")
 
 
 def status(as_json: AsJson = False) -> None:

@@ -76,7 +76,8 @@ class Ruling(Row):
     track_id: Mapped[int] = mapped_column(ForeignKey("tracks.id"), index=True)
     animal_id: Mapped[int] = mapped_column(ForeignKey("animals.id"), index=True)
     is_her: Mapped[bool]
-    confidence: Mapped[float]  # that the track had before
+    confidence: Mapped[float]  # as the track had it before, and so is the next
+    teaches: Mapped[bool]
 
 
 class Reference(OfFarm, WithView, Row):

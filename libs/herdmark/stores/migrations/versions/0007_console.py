@@ -175,6 +175,7 @@ def _add_tables() -> None:
         sa.Column("track_id", WHOLE, nullable=False),
         sa.Column("animal_id", WHOLE, nullable=False),
         sa.Column("is_her", sa.Boolean(), nullable=False),
+        sa.Column("teaches", sa.Boolean(), nullable=False),
         sa.Column("confidence", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["animal_id"], ["animals.id"], name=op.f("fk_rulings_animal_id")),
         sa.ForeignKeyConstraint(["change_id"], ["changes.id"], name=op.f("fk_rulings_change_id")),
