@@ -18,7 +18,9 @@ from herdmark.training.lesson import Lesson
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.view import View
 
-PENS, PIGS, PASSES = 6, 30, 6
+PIGS, PASSES = 30, 6
+# Not weaners: on them noise lowers every score, which names nobody wrongly but would flatten the fit.
+SCALES = (0.8, 0.85, 0.9, 1.0, 1.1, 1.2)
 
 
 class BackCourse(HerdCourse):
@@ -36,14 +38,14 @@ class BackCourse(HerdCourse):
     def calibrate(self, lesson: Lesson, examples: list[Portrait]) -> Calibration:
         """A few pigs may hold no two who are alike, so it trusts no more than simulated pen-mates allow."""
         assert isinstance(lesson, PairLesson)
-        start = calibrated_on_pens(lesson.network, self.recipe.seed, pens=1)
+        start = calibrated_on_pens(lesson.network, self.recipe.seed, scales=(1,))
         return trials(lesson.network, examples, start).calibrated(start)
 
 
-def calibrated_on_pens(network: BackNetwork, seed: int, pens: int = PENS) -> Calibration:
+def calibrated_on_pens(network: BackNetwork, seed: int, scales: tuple[float, ...] = SCALES) -> Calibration:
     rng, found = np.random.default_rng([seed, 0, 1]), []  # a stream that no training example draws from
-    for _ in range(pens):
-        herd = enumerate(pen(rng, PIGS, PASSES))
+    for scale in scales:
+        herd = enumerate(pen(rng, PIGS, PASSES, scale))
         portraits = [Portrait(str(pig), back.cutout, View()) for pig, backs in herd for back in backs]
         found.append(vars(trials(network, portraits, None)).values())
     return herds.Trials(*map(np.concatenate, zip(*found, strict=True))).calibrated(None)

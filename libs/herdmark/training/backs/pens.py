@@ -19,10 +19,10 @@ def one_pass(skin: Skin, alley: Alley, frames: int, rng: np.random.Generator) ->
     return [one.back for _ in range(frames) for one in backs_in(alley.glimpse(skin, seed, rng)).animals[:1]]
 
 
-def pen(rng: np.random.Generator, pigs: int, passes: int) -> list[list[Back]]:
+def pen(rng: np.random.Generator, pigs: int, passes: int, scale: float | None = None) -> list[list[Back]]:
     """Of each pig, one back from each pass."""
     while True:
-        typical, alley = Pig.typical(rng), Alley.random(rng)
+        typical, alley = Pig.typical(rng, scale), Alley.random(rng)
         herd = [list(islice(_backs(typical.pen_mate(rng).skin, alley, rng), passes)) for _ in range(pigs)]
         if all(len(backs) == passes for backs in herd):
             return herd
