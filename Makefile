@@ -20,7 +20,9 @@ endif
 platform-demo: install
 	$(BIN)/herdmark platform-demo
 
+# Compiled first: the tests start the command hundreds of times, and Python may be set not to cache it.
 test: install
+	$(BIN)/python -m compileall -q libs services
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 15
 
 lint: install

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from herdmark.herd.farm import embedded_farm
+from herdmark.stores.database import open_sqlite
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -26,8 +28,18 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """An empty database, which is quicker to copy than to make."""
+    open_sqlite(path := tmp_path_factory.mktemp("migrated") / "herdmark.db")
+    return path
+
+
 @pytest.fixture
-def farm(home):
+def farm(home, migrated):
+    if not home.exists():
+        home.mkdir(mode=0o700)
+        shutil.copy(migrated, home)
     return embedded_farm(home, "home")
 
 

@@ -5,12 +5,13 @@ import sqlite3
 
 import pytest
 from alembic import command
-from sqlalchemy import Engine, MetaData, create_engine, event, insert, select
+from sqlalchemy import Engine, MetaData, create_engine, event, func, insert, select
 
 from herdmark.errors import HerdmarkError
 from herdmark.herd import galleries
 from herdmark.herd.farm import embedded_farm
 from herdmark.stores.database import migrations
+from herdmark.stores.tables import Segment
 from scripted import Seen, coat, film, herd, names_in, standing, stored, turning
 
 SCENE = [[Seen(look), Seen(coat("b"), x=400)] for look in turning("left", "right")]
@@ -57,9 +58,10 @@ def test_a_reading_for_another_camera_is_kept_beside_the_first(farm):
 
 
 def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(home, tmp_path):
-    for statement in (10, 60, 100, 137, 111, 90):
-        assert exit_codes((home, "video", statement)) == [-signal.SIGKILL]
-    farm = embedded_farm(home, "home")
+    for statements in ((10, 100), (60, 137, 111, 90)):  # while the database is made, and then in the video
+        for statement in statements:
+            assert exit_codes((home, "video", statement)) == [-signal.SIGKILL]
+        farm = embedded_farm(home, "home")
     assert 0 < len(stored(farm)) < 2 * len(SCENE)
     assert film(farm, "video", SCENE) == film(embedded_farm(tmp_path / "other", "home"), "video", SCENE)
 
@@ -86,6 +88,8 @@ def test_a_database_of_the_first_version_opens_whole(farm, home, tmp_path):
 
     upgraded = embedded_farm(home, "home")
     assert stored(upgraded) == before
+    with upgraded.reading() as books:
+        assert books.session.scalar(select(func.sum(Segment.end_s - Segment.start_s))) == len(before)
     assert names_in(film(upgraded, "later", standing("b"))) == {"P-0002"}
 
 

@@ -64,7 +64,9 @@ def papers_untrained(farm):
 @pytest.mark.parametrize("name", sorted(path.stem for path in Recipe.built_in.glob("*.toml")))
 def test_each_built_in_recipe_is_what_its_name_says(name):
     recipe = read_recipe(name)
-    assert name == recipe.family + {"compact": "", "mhaff": "-ccomaml", "paper": "-paper"}[recipe.network]
+    assert name == recipe.family + {"compact": "", "mhaff": "-ccomaml"}.get(
+        recipe.network, f"-{recipe.network}"
+    )
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one():

@@ -6,6 +6,7 @@ from herdmark_services.common.edge_file import Camera
 from herdmark_services.common.messages import unpack
 from herdmark_services.local.rehearsal import Box, announced, values_in
 from pigs import FRAMES, recorded, walks, write_backs
+from scripted import stored
 from servers import until
 from streaming import is_finished
 
@@ -26,5 +27,6 @@ def test_a_recording_of_pigs_goes_from_the_edge_to_named_sightings(stack, new_fa
     until(lambda: is_finished(farm))
     until(lambda: len(announced(edge)) == len(shown))
     events = list(announced(edge).values())
-    assert [(e.frame, e.animal) for e in events] == [(n, "bca"[n // FRAMES]) for n in shown]
+    assert [(s.frame, s.animal) for s in stored(farm)] == [(n, "bca"[n // FRAMES]) for n in shown]
+    assert list({event.track: event.animal for event in events}.values()) == list("bca")
     assert all(0.5 < event.height_m < 0.75 for event in events)

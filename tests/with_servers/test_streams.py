@@ -36,7 +36,7 @@ def through_the_edge(stack, farm, edge, **camera):
     with Box(stack.settings, edge).running() as box:
         until(lambda: not box.process())
     sent = map(unpack, values_in(Broker.of(stack.settings), topic("backlog", edge.farm)))
-    return [decode_jpeg(message.jpeg, MAX_SIDE) for message in sent], edge.cameras[0].fps
+    return [decode_jpeg(message.jpeg, MAX_SIDE) for message in sent], edge.cameras[0].fps or 1
 
 
 def identified(folder, segmenter, pictures, fps):

@@ -36,8 +36,9 @@ class LocalStages:
 
     def segment(self, picture: Picture) -> Detections:
         key = self._models.get("segment")
-        assert self._teacher, "only depth can do without one"
-        return self._network(key).find_in_each([picture])[0] if key else self._teacher(picture)
+        segment = self._teacher if key is None else lambda one: self._network(key).find_in_each([one])[0]
+        assert segment, "a farm with no segmenter of its own needs the teacher"
+        return segment(picture)
 
     def pose(self, picture: Picture, detections: Detections) -> Detections:
         read = replace(detections, postures=self._network(self._models["posture"]).read(detections.cutouts))

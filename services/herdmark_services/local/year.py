@@ -23,7 +23,7 @@ from herdmark_services.common.stores import platform_stores
 from herdmark_services.local.programs import Tell
 from herdmark_services.local.stack import throwaway
 
-CAMERAS, TRACK_MINUTES, UNNAMED, FEATURES, TRIES = 20, 30, 20, 384, 5
+CAMERAS, TRACK_MINUTES, UNNAMED_EVERY, FEATURES, TRIES = 20, 30, 20, 384, 5
 PAGES = (
     "",
     "/name",
@@ -121,7 +121,10 @@ def _ms(farm: Farm, url: str, token: str) -> float:
 def _first_day(books: Books, cows: int) -> None:
     """The last 24 hours, with a full gallery."""
     rng, change = np.random.default_rng(0), log.begin(books, "enrol", "person", "The herd")
-    herd = [animals.arrive(books, change, str(n) if n >= UNNAMED else None).animal_id for n in range(cows)]
+    herd = [
+        animals.arrive(books, change, str(n) if (n + 1) % UNNAMED_EVERY else None).animal_id
+        for n in range(cows)
+    ]
     for number, pen in enumerate(np.array_split(np.array(herd), CAMERAS)):
         minutes = {int(cow): Routine.random(rng).day(rng).astype(int) for cow in pen}
         camera = cameras.camera_named(books, f"pen {number}").name
