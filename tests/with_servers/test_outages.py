@@ -88,7 +88,8 @@ def test_an_outage_longer_than_the_spool(stack, link, new_farm, tmp_path):
         until_current(farm, "pen")
         link.cut()
         until(lambda: metric(edge.metrics_port, "herdmark_edge_frames_thinned_total") > 30)
-        assert metric(edge.metrics_port, "herdmark_edge_spool_bytes") <= 400_000
+        # The count rises as frames are dropped, and the size falls only when that is on disk.
+        until(lambda: metric(edge.metrics_port, "herdmark_edge_spool_bytes") <= 400_000)
         link.mend()
         until_current(farm, "pen")
         last = max(row.sequence for row in frames_of(farm))
