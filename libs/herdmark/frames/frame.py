@@ -3,6 +3,8 @@ from dataclasses import dataclass
 from herdmark.arrays import Picture
 from herdmark.frames.depth import Depth
 
+LONGEST_FRAME_S = 5.0  # A longer wait for the next frame is a gap in the recording.
+
 
 @dataclass(frozen=True)
 class Moment:

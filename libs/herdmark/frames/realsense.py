@@ -13,10 +13,9 @@ import numpy as np
 from herdmark.errors import HerdmarkError
 from herdmark.frames.depth import Depth, Intrinsics
 from herdmark.frames.files import require_content
-from herdmark.frames.frame import Frame, Moment
+from herdmark.frames.frame import LONGEST_FRAME_S, Frame, Moment
 
 SILENT_S = 5.0
-LONGEST_FRAME_S = 5.0  # A longer wait for the next frame is a gap in the recording.
 EVERY_FRAME = 1000.0  # a second: more than any camera takes
 POLL_MS = 100
 YEAR_2000_S = 946_684_800  # A camera's own clock counts from when it was switched on.

@@ -12,12 +12,11 @@ from av.container import InputContainer
 
 from herdmark.errors import HerdmarkError
 from herdmark.frames.files import require_content
-from herdmark.frames.frame import Frame, Moment
+from herdmark.frames.frame import LONGEST_FRAME_S, Frame, Moment
 
 MAX_PIXELS = 8192 * 4320
 # Playlists are left out: under any file name, they make FFmpeg open other files and addresses.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,dhav,h264,hevc"
-LONGEST_FRAME_S = 5.0  # A longer wait for the next frame is a gap in the recording.
 
 
 class Video:

@@ -120,10 +120,6 @@ class Books:
         """It made every embedding that may be compared."""
         return str(self.row.models[modality])
 
-    @property
-    def calibration(self) -> Calibration:
-        return self.calibration_for("coat")
-
     def calibration_for(self, modality: Modality) -> Calibration:
         return self.farm.calibration_of(self.model_for(modality))
 

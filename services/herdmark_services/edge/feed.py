@@ -73,10 +73,8 @@ class Feed:
     def obey(self, order: Order) -> None:
         self.revision = order.revision
         self.fps = order.fps or self.camera.fps or (DEPTH_FPS if self.camera.kind == "realsense" else 1.0)
-        self.interval_s, self._encoder = (
-            1 / self.fps,
-            Encoder(self.fps, self._budget),
-        )  # until the next sample
+        self.interval_s = 1 / self.fps  # until the next sample
+        self._encoder = Encoder(self.fps, self._budget)
         drawn = DrawnMask(order.mask) if order.mask else None
         self._blinds: list[Blind] = [blind for blind in (self.mask, drawn) if blind]
 
