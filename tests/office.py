@@ -14,7 +14,7 @@ from sqlalchemy import select
 from herdmark.herd import cameras, galleries, keys, log, webhooks
 from herdmark.herd.farm import embedded_farm
 from herdmark.pipeline import answers
-from herdmark.stores.tables import Alert, Errand, Model, Stream, Turn, now
+from herdmark.stores.tables import Alert, Errand, FrameRow, Model, Stream, Turn, now
 from herdmark_services.api.desk import Office
 from herdmark_services.api.server import listening, serve
 from herdmark_services.common.service import Service
@@ -79,8 +79,11 @@ def full_farm(home, name):
     with farm.writing() as books:
         for label, number in zip(list(log.labels(books).values()), NASTY, strict=False):
             answers.name(books, label, number)
-        cameras.note_size(books, NASTY[0], 540, 960)
-        cameras.show(books, books.session.scalars(select(Stream).filter_by(farm_id=farm.id)).first(), 0, jpeg)
+        camera = cameras.camera_named(books, NASTY[0])
+        camera.height, camera.width = 540, 960
+        stream = books.session.scalars(select(Stream).filter_by(farm_id=farm.id)).first()
+        first = books.session.scalars(select(FrameRow).filter_by(stream_id=stream.id, sequence=0)).one()
+        cameras.show(books, camera, stream, first, jpeg)
         galleries.new_version(books, NASTY[0])
         webhooks.add(books, f"{NOWHERE}/hook", [NOWHERE])
         own, report = {"farm_id": farm.id}, farm.objects.put("reports", b"<p>A month")

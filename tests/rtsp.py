@@ -57,7 +57,7 @@ class Publisher:
 @pytest.fixture
 def publish(tmp_path):
     with fetching():
-        programs = conda_programs(PROGRAMS, ("mediamtx 1.17.*",), print)
+        programs = conda_programs(PROGRAMS, ("mediamtx 1.17.*",))
     port = next(filter(is_free, range(19000, 20000)))
     users = [
         {"user": "any", "permissions": [{"action": "publish"}]},

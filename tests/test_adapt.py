@@ -199,7 +199,7 @@ def test_a_rising_unknown_rate_on_a_camera_is_its_drift(farm):
         animal = animals.arrive(books, log.begin(books, "found", "machine")).animal_id
         for camera, unknown_today, tracks in (("steady", 2, 20), ("slipping", 12, 20), ("new", 5, 5)):
             stream = streams.open_stream(books, camera, camera, "", camera, False, None)
-            cameras.note_frame(books, camera, today)
+            cameras.note_frame(cameras.camera_named(books, camera), today)
             for number in range(2 * tracks):
                 days, unknown = (5, 2) if number < tracks else (0.5, unknown_today)
                 track = Track(

@@ -46,7 +46,7 @@ def page():
 def test_from_the_first_log_in_to_an_export(farm, page, tmp_path):
     with farm.writing() as books:
         books.row.models = books.row.models | {
-            "segment": farm.objects.put("models", default_weights("sketch"))
+            "segment": farm.objects.put("models", default_weights("student"))
         }
     clip = Clip(herd_of(list("abc"), np.random.default_rng(0)), 12, seed=1, fps=1, width=480)
     with VideoWriter(path := tmp_path / "pen.mp4", 1) as video:

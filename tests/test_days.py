@@ -51,7 +51,13 @@ def watch(farm, minutes, start=MIDNIGHT, stream="run"):
             if isinstance(seen, int):
                 live.record_unchanged(books, arrival, seen)
             else:
-                live.record_picture(books, arrival, detections(seen, books.model), 0)
+                live.record_picture(
+                    books,
+                    cameras.camera_named(books, arrival.camera),
+                    arrival,
+                    detections(seen, books.model),
+                    0,
+                )
 
 
 def test_lying_time_through_the_flow_is_within_three_percent(farm):
@@ -96,7 +102,8 @@ def test_a_second_counts_once_however_many_cameras_see_her(farm, first, second):
 
 def test_late_frames_a_new_start_time_and_zones(farm):
     with farm.writing() as books:
-        cameras.note_size(books, "barn", 100, 400)
+        camera = cameras.camera_named(books, "barn")
+        camera.height, camera.width = 100, 400
         fence = {"name": "feed fence", "outline": [(0.5, 0), (1, 0), (1, 1), (0.5, 1)]}
         cameras.adjust(cameras.camera_named(books, "barn"), CameraSettings(zones=[fence]))
     watch(farm, [(100 + n, [Seen(coat("a"))]) for n in range(6)])

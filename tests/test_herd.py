@@ -6,6 +6,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import embedded_farm
 from herdmark.pipeline import corrections
+from herdmark.vision.view import View
 from scripted import Seen, coat, film, herd, names_in, standing, stored, turning
 
 AWKWARD = [
@@ -108,9 +109,7 @@ def test_rollback_withdraws_views_but_loses_no_animal_or_name(farm, herdmark):
     assert [json.loads(line)["current"] for line in listed] == [True, False]
     with farm.reading() as books:
         gallery = galleries.live(books)
-        known = {
-            name: gallery.scores(coat(name), gallery.views[0]).max() > 0.8 for name in ("left", "right", "b")
-        }
+        known = {name: gallery.scores(coat(name), View()).max() > 0.8 for name in ("left", "right", "b")}
     assert known == {"left": True, "right": False, "b": True}
     assert herd(farm) == ["7", "P-0002"]
     assert "no earlier" in herdmark("gallery", "rollback", "--farm", "home", succeeds=False).stderr

@@ -219,7 +219,7 @@ def test_two_models_embeddings_never_meet_and_no_name_is_lost(farm, home):
 def test_identify_carries_on_when_another_model_is_promoted(farm, home, tmp_path):
     PEN.record(tmp_path / "pen.mp4")
     with farm.writing() as books:
-        books.row.models = farm.models | {"segment": farm.objects.put("models", default_weights("sketch"))}
+        books.row.models = farm.models | {"segment": farm.objects.put("models", default_weights("student"))}
     other, [source] = embedded_farm(home, "home"), sources_in([tmp_path / "pen.mp4"])
     card = Card.of(other.weights("coat")).model_copy(update={"training_data": "the same again"})
     twin = other.objects.put("models", pack(network_of(other.weights("coat")), card))

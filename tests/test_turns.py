@@ -1,13 +1,13 @@
 """How ingest shares out the models."""
 
+import time
 from collections import Counter, deque
-from concurrent.futures import Future
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from herdmark_services.ingest.lines import Entry, Line
-from herdmark_services.ingest.turns import Pace, Turns
+from herdmark_services.ingest.turns import Pace, TeacherBudget, Turns
 from streaming import frame
 
 PICTURE, UNCHANGED = frame(0), frame(1, jpeg=None, since=0)
@@ -20,8 +20,8 @@ def line(messages, lane="frames"):
 def served(lines, times):
     turns, counts = Turns(), Counter()
     for _ in range(times):
-        chosen, entry = turns.next(lines, in_flight=0)
-        entry.seen = Future()
+        chosen = turns.next((each for each in lines if each.entries), in_flight=0)
+        chosen.entries.popleft()
         counts[chosen] += 1
     return [counts[each] for each in lines]
 
@@ -37,12 +37,21 @@ def test_many_backlogs_neither_starve_a_live_camera_nor_starve():
     assert (live, backlogs) == (40, [2] * 5)
 
 
-def test_a_picture_that_failed_is_asked_for_again_though_those_behind_it_fill_the_window():
-    stuck = line([PICTURE] * 6)
-    served([stuck], 5)
-    assert Turns().next([stuck], in_flight=5) is None
-    stuck.entries[0].seen, stuck.entries[0].retrying = None, True
-    assert Turns().next([stuck], in_flight=4) == (stuck, stuck.entries[0])
+def test_a_farm_rests_in_proportion_to_the_teachers_work_and_no_other_does():
+    budget, now = TeacherBudget(share=0.25), time.monotonic()
+    assert (budget.allows("a", in_flight=0), budget.allows("a", in_flight=1)) == (True, False)
+    budget.spend("a", now - 100, now - 60)
+    budget.spend("b", now - 100, now - 80)
+    assert (budget.allows("a", 0), budget.allows("b", 0)) == (False, True)
+    assert [TeacherBudget(share=2).allows("a", in_flight) for in_flight in (1, 2)] == [True, False]
+
+
+def test_only_a_live_picture_gives_up_waiting_for_the_teacher_and_only_for_a_newer_one():
+    lines = [line([PICTURE, UNCHANGED]), line([PICTURE] * 2), line([PICTURE] * 2, "backlog")]
+    assert not any(each.is_superseded for each in lines)
+    for each in lines:
+        each.entries[0].for_teacher = True
+    assert [each.is_superseded for each in lines] == [False, True, False]
 
 
 def test_the_newest_picture_is_never_overdue_and_unchanged_goes_with_its_picture():

@@ -25,7 +25,7 @@ def stack(tmp_path_factory):
     (recipe := tmp_path_factory.mktemp("recipes") / "tiny.toml").write_text(tomli_w.dumps(TINY.model_dump()))
     monthly = {"check_s": 5, "min_crops": CROPS, "recipe": str(recipe), "workers": 2}
     with throwaway(
-        PROGRAMS, print, crop_quota_mb=50, **{f"monthly_{k}": v for k, v in monthly.items()}
+        PROGRAMS, print, crop_quota_mb=50, teacher_share=1, **{f"monthly_{k}": v for k, v in monthly.items()}
     ) as stack:
         with fetching():
             stack.up()
@@ -44,7 +44,7 @@ def link(stack):
 @pytest.fixture
 def new_farm(stack, link):
     """Adds a farm to the platform, and returns it with its edge file."""
-    return lambda sketch=True: add_farm(stack.settings, f"farm-{next(numbers)}", sketch)
+    return lambda stand_in=True: add_farm(stack.settings, f"farm-{next(numbers)}", stand_in)
 
 
 @pytest.fixture

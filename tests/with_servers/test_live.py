@@ -26,7 +26,13 @@ def arrive(
         if live.is_stored(books, arrival):
             return
         if seen is not None:
-            live.record_picture(books, arrival, replace(detections(seen, books.model), **found), quota)
+            live.record_picture(
+                books,
+                cameras.camera_named(books, arrival.camera),
+                arrival,
+                replace(detections(seen, books.model), **found),
+                quota,
+            )
         elif since is not None:
             live.record_unchanged(books, arrival, since)
         else:

@@ -16,9 +16,8 @@ from herdmark.herd import galleries
 from herdmark.herd.farm import embedded_farm
 from herdmark.pipeline.identify import Options, identify, sources_in
 from herdmark.pipeline.local import LocalStages
-from herdmark.vision.sketch import SketchNetwork
 from herdmark.weights import default_weights
-from herdmark.weights.networks import loaded
+from herdmark.weights.networks import served
 from herdmark.weights.teacher import default_teacher
 from herdmark_services.common.broker import Broker, topic
 from herdmark_services.common.edge_file import Camera
@@ -69,8 +68,8 @@ def test_a_simulated_pen_gives_what_identify_gives(stack, new_farm, tmp_path):
     farm, edge = new_farm()
     sent = through_the_edge(stack, farm, edge, source=str(tmp_path / "pen.mp4"))
     until(lambda: is_finished(farm))
-    sketch = loaded(SketchNetwork(), default_weights("sketch"))
-    assert_alike(stored(farm), identified(tmp_path / "here", lambda p: sketch.find_in_each([p])[0], *sent))
+    stand_in = served(default_weights("student"))
+    assert_alike(stored(farm), identified(tmp_path / "here", lambda p: stand_in.find_in_each([p])[0], *sent))
     assert len(herd(farm)) == len(PEN.cows)
     assert {(e.frame, e.track, e.box) for e in announced(edge).values()} == {
         (s.frame, s.track, s.box) for s in stored(farm)
@@ -82,7 +81,7 @@ def test_a_simulated_pen_gives_what_identify_gives(stack, new_farm, tmp_path):
 def test_two_real_farms_give_what_identify_gives(real_data, stack, new_farm, tmp_path, request):
     runs, teacher, fps = [], default_teacher(), request.config.getoption("--barn-fps")
     for name in ("6.mp4", "7.mp4"):
-        farm, edge = new_farm(sketch=False)
+        farm, edge = new_farm(stand_in=False)
         video = real_data / "barn_clips" / name
         runs.append((name, farm, through_the_edge(stack, farm, edge, source=str(video), fps=fps)))
     until(lambda: all(is_finished(farm) for _, farm, _ in runs), 900)

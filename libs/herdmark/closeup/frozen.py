@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from herdmark.vision.backbone import MEAN, STD, best_device
 from herdmark.vision.hub import BASE_VIT, fetched
+from herdmark.vision.runtime import tuned
 
 Hosted = tuple[str, str]  # its name and revision
 
@@ -25,7 +26,7 @@ def resnet(model: Hosted) -> nn.Module:
 def early_stages(model: Hosted, stages: int) -> nn.Module:
     network, names = resnet(model), ["conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3"]
     layers = nn.Sequential(*map(network.get_submodule, names[: 4 + stages]))
-    return layers.requires_grad_(False).eval().to(best_device())
+    return tuned(layers.requires_grad_(False).eval().to(best_device()), exact=True, sides=(2, 3))
 
 
 def patches(model: Hosted, batch: Tensor) -> Tensor:

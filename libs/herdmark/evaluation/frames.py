@@ -10,10 +10,9 @@ from pycocotools.cocoeval import COCOeval
 from pydantic import BaseModel
 from scipy.optimize import linear_sum_assignment
 
-from herdmark.arrays import Array, Mask
+from herdmark.arrays import Array
 from herdmark.labels.scene import Runs, Scene, mask_of, runs_of
 from herdmark.vision.contrast import is_infrared
-from herdmark.vision.cutout import resized
 from herdmark.vision.detections import SURE, Detections
 from herdmark.vision.skeleton import HEAD, Skeletons
 from herdmark.vision.view import angle_between
@@ -63,7 +62,7 @@ def evaluate_frames(scenes: Sequence[Scene], found: Sequence[Detections]) -> Fra
             ignored = mask_of(scene.ignored) if scene.ignored else np.zeros(picture.shape[:2], bool)
             spare = set(counted.tolist()) - set(matches.values())
             result.false_animals.add(
-                sum(ignored[_mask(detections, n, ignored.shape)].mean() < 0.5 for n in spare)
+                sum(ignored[detections.mask(n, ignored.shape)].mean() < 0.5 for n in spare)
             )
             _read_postures(scene.skeletons, detections, matches, result)
     if outlined := [(scene, detections) for scene, detections in pairs if scene.masks is not None]:
@@ -100,16 +99,7 @@ def _read_postures(
 
 
 def masks_in(detections: Detections, shape: tuple[int, ...]) -> list[Runs]:
-    return [runs_of(_mask(detections, index, shape)) for index in range(len(detections))]
-
-
-def _mask(detections: Detections, index: int, shape: tuple[int, ...]) -> Mask:
-    left, top, right, bottom = detections.boxes[index].round().astype(int)
-    mask = np.zeros(shape[:2], bool)
-    mask[top:bottom, left:right] = (
-        resized(detections.cutouts[index].mask * np.uint8(255), right - left, bottom - top) > 127
-    )
-    return mask
+    return [runs_of(detections.mask(index, shape)) for index in range(len(detections))]
 
 
 def _average_precision(pairs: list[tuple[Scene, Detections]]) -> float:

@@ -94,7 +94,7 @@ def evaluate(
     closed = _Resampler(queries.animals[known])
     ranks = (evidence[known] >= evidence[own][:, None]).sum(1)
     precisions = [
-        average_precision_score(references.animals == animal, likeness(embedding, gallery.embeddings))
+        average_precision_score(references.animals == animal, gallery.likeness(embedding))
         for animal, embedding in zip(queries.animals[known], queries.embeddings[known], strict=True)
     ]
 

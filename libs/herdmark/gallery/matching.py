@@ -5,6 +5,7 @@ one and two of another, a vote is won by numbers. So each animal is scored on he
 references from unlike views count for less rather than for nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,17 +19,20 @@ from herdmark.vision.view import BEHAVIOURS, View, angle_between
 HALF_WINDOW = 45.0
 UNLIKE_PENALTY = 0.05
 SHARPNESS = 14.0
+UNSEEN = -5.0  # the likeness of a reference that may not be used
+CODES = {None: 0, "unknown": 0, "standing": 1, "lying": 2, "left": 1, "right": 2}
 
 
 @dataclass(frozen=True)
 class Gallery:
-    """References, one to a row of each array."""
+    """References, one to a place in each array. Their embeddings stay in a pool that may hold others too."""
 
     ids: Array
     animals: Array
     tracks: Array  # the track that taught it, or 0
-    embeddings: Array
-    views: list[View]
+    views: Array  # as `coded` gives them
+    rows: Array  # of the pool
+    pool: Array
     calibration: Calibration
 
     @cached_property
@@ -36,53 +40,72 @@ class Gallery:
         """The animals, in the order of every score."""
         return np.unique(self.animals)
 
-    def evidence(self, embedding: Array, view: View, apart_from_track: int | None = None) -> Array:
-        return self.calibration.evidence(self.scores(embedding, view, apart_from_track))
+    def embeddings(self, which: Array) -> Array:
+        chosen: Array = self.pool[self.rows[which]]
+        return chosen
 
-    def scores(self, embedding: Array, view: View, apart_from_track: int | None = None) -> Array:
-        """A score for each of the herd. A track is never evidence for itself."""
-        if not len(self.ids):
-            return np.zeros(0)
-        usable, like = self.tracks != apart_from_track, self.like(view)
-        alike = likeness(embedding, self.embeddings) - UNLIKE_PENALTY * ~like
-        weights = np.where(usable, np.exp(SHARPNESS * alike.astype(float)), 0)
-        neighbours = np.sqrt(np.bincount(self._column, like & usable)).round().clip(1)
-        order = np.lexsort((-weights, self._column))
-        column = self._column[order]
-        nearest = np.arange(len(order)) - np.searchsorted(column, column) < neighbours[column]
-        mean = np.bincount(column, weights[order] * nearest) / neighbours
-        scores: Array = np.log(mean.clip(1e-30)) / SHARPNESS
+    def likeness(self, embeddings: Array) -> Array:
+        """To each reference."""
+        return likeness(embeddings.astype(self.pool.dtype), self.pool).take(self.rows, -1)
+
+    def evidence(self, embedding: Array, view: View) -> Array:
+        return self.calibration.evidence(self.scores(embedding, view))
+
+    def evidence_of_each(self, embeddings: Array, views: Sequence[View], apart_from_track: int = -1) -> Array:
+        """In one pass over the pool. A track is never evidence for itself."""
+        return self.calibration.evidence(self._scores(embeddings, views, apart_from_track))
+
+    def scores(self, embedding: Array, view: View) -> Array:
+        """A score for each of the herd."""
+        scores: Array = self._scores(embedding[None], [view], -1)[0]
         return scores
 
     def like(self, view: View) -> Array:
         """References of her behaviour within ±45°, widened to m_min. What is unknown contradicts nothing."""
-        behaviours, sides, orientations = self._views
+        behaviours, sides, orientations = self.views
         same = np.ones(len(self.ids), bool)
-        if view.behaviour != "unknown":
-            same &= (behaviours == view.behaviour) | (behaviours == "unknown")
-        if view.side:
-            same &= (sides == view.side) | (sides == "")
+        for theirs, hers in ((behaviours, CODES[view.behaviour]), (sides, CODES[view.side])):
+            if hers:
+                same &= (theirs == hers) | (theirs == 0)
         if view.orientation is None or not same.any():
             return same
-        apart = np.nan_to_num(angle_between(orientations, view.orientation))
-        fewest = max(1, round(len(self.ids) / 16 / len(BEHAVIOURS)))  # equation 6
-        like: Array = same & (apart <= max(HALF_WINDOW, np.sort(apart[same])[:fewest][-1]))
+        apart = np.fmax(angle_between(orientations, view.orientation), 0)
+        fewest = min(max(1, round(len(self.ids) / 16 / len(BEHAVIOURS))), same.sum())  # equation 6
+        like: Array = same & (apart <= max(HALF_WINDOW, np.partition(apart[same], fewest - 1)[fewest - 1]))
         return like
 
-    @cached_property
-    def _column(self) -> Array:
-        return np.searchsorted(self.herd, self.animals)
+    def _scores(self, embeddings: Array, views: Sequence[View], apart_from_track: int) -> Array:
+        scores = np.zeros((len(views), len(self.herd)))
+        if not len(self.ids):
+            return scores
+        places, filled = self._places
+        usable = filled & (self.tracks != apart_from_track)[places]
+        for row, (alike, view) in enumerate(zip(self.likeness(embeddings), views, strict=True)):
+            like = self.like(view)
+            own = np.where(usable, (alike - np.float32(UNLIKE_PENALTY) * ~like)[places], UNSEEN)
+            neighbours = np.sqrt((like[places] & usable).sum(1)).round().clip(1).astype(int)
+            nearest = np.sort(own)[:, ::-1][:, : neighbours.max()].astype(float)
+            sums = np.exp(SHARPNESS * nearest).cumsum(1)[np.arange(len(own)), neighbours - 1]
+            scores[row] = np.log(sums / neighbours) / SHARPNESS
+        return scores
 
     @cached_property
-    def _views(self) -> tuple[Array, Array, Array]:
-        return (
-            np.array([view.behaviour for view in self.views]),
-            np.array([view.side or "" for view in self.views]),
-            np.array([view.orientation for view in self.views], float),
-        )
+    def _places(self) -> tuple[Array, Array]:
+        """A row for each animal, with the places of her references, and how far the row is filled."""
+        counts = np.unique(self.animals, return_counts=True)[1]
+        filled = np.arange(counts.max()) < counts[:, None]
+        places = np.zeros(filled.shape, int)
+        places[filled] = np.argsort(self.animals, kind="stable")
+        return places, filled
+
+
+def coded(views: Sequence[View]) -> Array:
+    """Three rows: behaviours and sides, with 0 for unknown, and orientations, with NaN."""
+    codes = [(CODES[view.behaviour], CODES[view.side], view.orientation) for view in views]
+    return np.array(codes, np.float32).reshape(-1, 3).T.copy()
 
 
 def gallery_of(animals: Array, embeddings: Array, views: list[View], calibration: Calibration) -> Gallery:
     """A gallery that is not stored, from embeddings as the network gives them."""
     rows = np.arange(len(animals))
-    return Gallery(rows, animals, np.zeros_like(rows), embeddings[:, 0], views, calibration)
+    return Gallery(rows, animals, np.zeros_like(rows), coded(views), rows, embeddings[:, 0], calibration)

@@ -8,7 +8,6 @@ import numpy as np
 from herdmark.arrays import Array
 from herdmark.closeup.prints import Print
 from herdmark.gallery.matching import Gallery
-from herdmark.gallery.similarity import likeness
 
 COMPARED, OF_ONE_ANIMAL = 12, 3  # references
 UNPROVEN = 2.0  # the most evidence that an embedding gives, which is too little for a name in any herd
@@ -26,7 +25,7 @@ def with_prints(
 ) -> Array:
     """`print_of` takes a reference's id. `favour` makes one likelier to be among those compared."""
     agreement, compared = np.zeros(len(gallery.herd)), Counter[int]()
-    ranking = likeness(embedding, gallery.embeddings) + favour
+    ranking = gallery.likeness(embedding) + favour
     for row in np.argsort(-ranking)[: np.isfinite(ranking).sum()]:
         column = int(np.searchsorted(gallery.herd, gallery.animals[row]))
         if compared[column] < OF_ONE_ANIMAL and agreement[column] < ENOUGH:

@@ -11,7 +11,8 @@ from herdmark.arrays import Array
 
 def cosine(queries: Array, references: Array) -> Array:
     """How alike they look: (… × ways × d) and (m × d) → … × m."""
-    alike: Array = (queries[..., :-1] @ references[:, :-1].T).max(-2)
+    products = queries.reshape(-1, queries.shape[-1])[:, :-1] @ references[:, :-1].T  # in one pass
+    alike: Array = products.reshape(*queries.shape[:-1], len(references)).max(-2)
     return alike
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import aliased
 
 from herdmark.errors import HerdmarkError
@@ -47,7 +47,7 @@ def merge(books: Books, absorbed: Label, kept: Label, origin: log.Origin) -> Cha
         log.assign(books, change, subject, kept.animal_id)
     log.end_label(change, absorbed)
     if last_seen := books.session.get_one(Animal, absorbed.animal_id).last_seen:
-        note_seen(books, kept.animal_id, last_seen)
+        note_seen(books, [kept.animal_id], last_seen)
     recall(books, kept.animal_id)
     references.trim(books, kept.animal_id)
     return change
@@ -89,9 +89,9 @@ def denied_to(books: Books, animal: int) -> set[int]:
     return {ruling.animal_id for ruling in log.rulings(books, ~Ruling.is_her, hers)} - {animal}
 
 
-def note_seen(books: Books, animal_id: int, time: datetime) -> None:
-    animal = books.session.get_one(Animal, animal_id)
-    animal.last_seen = max(time, animal.last_seen or time)
+def note_seen(books: Books, seen: list[int], time: datetime) -> None:
+    is_news = Animal.last_seen.is_(None) | (Animal.last_seen < time)
+    books.session.execute(update(Animal).where(Animal.id.in_(seen), is_news).values(last_seen=time))
 
 
 def recount_last_seen(books: Books, animal_id: int) -> None:

@@ -25,30 +25,27 @@ def cameras(books: Books) -> list[Camera]:
     return list(books.session.scalars(select(Camera).filter_by(farm_id=books.farm.id).order_by(Camera.name)))
 
 
+def find(books: Books, name: str) -> Camera | None:
+    return books.session.scalar(select(Camera).filter_by(farm_id=books.farm.id, name=name))
+
+
 def camera_named(books: Books, name: str) -> Camera:
     """A camera is known from its first message."""
-    if camera := books.session.scalar(select(Camera).filter_by(farm_id=books.farm.id, name=name)):
+    if camera := find(books, name):
         return camera
     if len(cameras(books)) >= MAX_CAMERAS:
         raise HerdmarkError(f"{name}: a farm may have {MAX_CAMERAS} cameras at most")
     return books.add(Camera(farm_id=books.farm.id, name=name))
 
 
-def note_frame(books: Books, name: str, time: datetime | None) -> None:
-    camera = camera_named(books, name)
+def note_frame(camera: Camera, time: datetime | None) -> None:
     if time and (camera.last_frame is None or time > camera.last_frame):
         camera.last_frame, camera.lag_s = time, (now() - time).total_seconds()
 
 
-def note_size(books: Books, name: str, height: int, width: int) -> None:
-    camera = camera_named(books, name)
-    camera.height, camera.width = height, width
-
-
-def show(books: Books, stream: Stream, sequence: int, jpeg: Callable[[], bytes]) -> None:
+def show(books: Books, camera: Camera, stream: Stream, frame: FrameRow, jpeg: Callable[[], bytes]) -> None:
     """Makes a stored frame the camera's latest picture, unless that is about as new."""
-    camera, session = camera_named(books, stream.camera), books.session
-    frame = session.scalars(select(FrameRow).filter_by(stream_id=stream.id, sequence=sequence)).one()
+    session = books.session
     if shown := camera.picture_frame_id and session.get(FrameRow, camera.picture_frame_id):
         its = session.get_one(Stream, shown.stream_id)
         later_s = (time_of(stream, frame.offset_s) - time_of(its, shown.offset_s)).total_seconds()

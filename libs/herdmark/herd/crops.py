@@ -17,7 +17,7 @@ BATCH = 50  # deleted in one turn at the farm's lock
 
 
 def keep(books: Books, frame: FrameRow, track: Track, cutout: Cutout, view: View, quota: int) -> None:
-    data, farm = pack_cutout(cutout), books.farm
+    data, farm = pack_cutout(cutout, quickly=True), books.farm
     same = select(Crop.id).filter_by(farm_id=farm.id, cutout=key_of("crops", data))
     if books.row.crop_bytes + len(data) > quota or books.session.scalar(same):
         return

@@ -15,8 +15,8 @@ from tzlocal import get_localzone
 
 from herdmark.errors import HerdmarkError, NotFoundError
 from herdmark.gallery.calibration import Calibration
-from herdmark.gallery.manifest import Manifest, load_chunk
-from herdmark.gallery.matching import Gallery
+from herdmark.gallery.held import Held
+from herdmark.gallery.manifest import Manifest
 from herdmark.modalities import MODALITIES, Modality
 from herdmark.names import clean_name
 from herdmark.stores.forms import Stores, embedded
@@ -46,9 +46,8 @@ class Farm:
             modality: stores.shelf(row.prefix, self.objects, modality) for modality in MODALITIES
         }
         self.manifest = lru_cache(maxsize=8)(lambda modality, key: Manifest.load(self.shelves[modality], key))
-        self.chunk = lru_cache(maxsize=1024)(lambda modality, key: load_chunk(self.shelves[modality], key))
         self.calibration_of = lru_cache(maxsize=4)(lambda key: calibration_of(self.objects.get(key)))
-        self.cached_galleries: dict[Modality, tuple[int, Gallery]] = {}  # with the revision of each
+        self.held: dict[Modality, Held] = {}
 
     def weights(self, family: Family) -> bytes:
         return self.objects.get(self.models[family]) if family in self.models else default_weights(family)
@@ -70,6 +69,7 @@ class Farm:
     @contextmanager
     def writing(self) -> Iterator["Books"]:
         """All of it happens or none, and a farm's writers take turns."""
+        changed = False
         try:
             with self.stores.writing() as session:
                 # A lock that leaves the key alone, so that rows may still be made to point at the farm.
@@ -77,10 +77,15 @@ class Farm:
                     session, session.get(FarmRow, self.id, with_for_update={"key_share": True})
                 )
                 self._note_models(books.row.models)
-                yield books
+                revision = books.row.revision
+                try:
+                    yield books
+                finally:
+                    changed = vars(books.row).get("revision") != revision
                 models = books.row.models
         except BaseException:
-            self.cached_galleries.clear()  # They may hold what was just rolled back.
+            if changed:
+                self.held.clear()  # It may hold what was just rolled back.
             raise
         self._note_models(models)
         for action in books.after_commit:

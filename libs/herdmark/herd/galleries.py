@@ -1,6 +1,6 @@
 """The gallery that the database implies, and its versions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,8 +9,9 @@ from sqlalchemy import Select, func, select
 
 from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError, UnavailableError
-from herdmark.gallery.manifest import Manifest, save_chunk
-from herdmark.gallery.matching import Gallery
+from herdmark.gallery.held import Held
+from herdmark.gallery.manifest import Manifest, load_chunk, save_chunk
+from herdmark.gallery.matching import Gallery, coded
 from herdmark.herd.farm import Books, Farm
 from herdmark.modalities import MODALITIES, Modality
 from herdmark.stores.codecs import pack_array, unpack_array
@@ -18,33 +19,62 @@ from herdmark.stores.shelf import Published
 from herdmark.stores.tables import Animal, Assignment, GalleryVersion, Label, Reference, WithView
 from herdmark.vision.view import View
 
-MOST_CHUNKS = 64  # Each enrolment adds one, and each is a read.
+CHUNK = 20_000  # references at most, which is 30 MB
+MOST_SMALL_CHUNKS = 64  # Each enrolment adds one, and each is a read.
 IN_A_GALLERY = Reference.__table__.c[
-    "id", "animal_id", "track_id", "tail", "behaviour", "side", "orientation"
+    "id", "animal_id", "track_id", "active", "tail", "behaviour", "side", "orientation"
 ]
 
 
 def live(books: Books, modality: Modality = "coat") -> Gallery:
     """The current version and its tail, under today's identities."""
-    farm = books.farm
-    revision, gallery = farm.cached_galleries.get(modality, (None, None))
-    if gallery is None or revision != books.row.revision:
-        present = select(Label.animal_id).join(Animal).where(Label.farm_id == farm.id, Label.until.is_(None))
-        own = _active(books, modality).where(
-            Reference.animal_id.in_(present.where(~Animal.retired, ~Animal.away))
-        )
-        # Plain rows, which load several times as fast as objects.
-        rows: Sequence[Any] = books.session.execute(own.with_only_columns(*IN_A_GALLERY)).all()
-        gallery = Gallery(
-            ids=np.array([row.id for row in rows], int),
-            animals=np.array([row.animal_id for row in rows], int),
-            tracks=np.array([row.track_id or 0 for row in rows], int),
-            embeddings=embeddings_of(books, rows, modality),
-            views=[view_of(row) for row in rows],
-            calibration=books.calibration_for(modality),
-        )
-        farm.cached_galleries[modality] = (books.row.revision, gallery)
-    return gallery
+    held, revision = _held(books, modality), books.row.revision
+    with held.lock:
+        if held.gallery and held.revision == revision:
+            return held.gallery
+        # A reader may see the farm as it was before another thread brought it up to date.
+        start = held if held.revision < revision else Held(held.model, pool=held.pool)
+        index, views = start.updated(*_changes(books, modality, start))
+        present = select(Label.animal_id).join(Animal).where(Label.farm_id == books.farm.id)
+        present = present.where(Label.until.is_(None), ~Animal.retired, ~Animal.away)
+        shown = np.isin(index[1], books.session.scalars(present).all())
+        ids, animals, tracks, rows = index.compress(shown, 1)
+        calibration = books.calibration_for(modality)
+        gallery = Gallery(ids, animals, tracks, views.compress(shown, 1), rows, held.pool.filled, calibration)
+        start.revision, start.index, start.views, start.gallery = revision, index, views, gallery
+        return gallery
+
+
+def _held(books: Books, modality: Modality) -> Held:
+    held, model = books.farm.held.get(modality), books.model_for(modality)
+    if held is None or held.model != model or (held.gallery and held.is_mostly_waste):
+        held = books.farm.held[modality] = Held(model)
+    return held
+
+
+def _changes(books: Books, modality: Modality, held: Held) -> tuple[list[int], Array, Array]:
+    """The references that may have changed, and the index and views of those of them that are in use."""
+    own = select(Reference).filter_by(farm_id=books.farm.id, modality=modality)
+    changed = own.where(Reference.revision >= held.revision) if held.gallery else _active(books, modality)
+    # Plain rows, which load several times as fast as objects.
+    rows: Sequence[Any] = books.session.execute(changed.with_only_columns(*IN_A_GALLERY)).all()
+    used = [row for row in rows if row.active and row.animal_id]
+    owners = np.array([(row.id, row.animal_id, row.track_id or 0) for row in used], int).reshape(-1, 3)
+    index = np.vstack([owners.T, _pooled(books, modality, held, used)])
+    return [row.id for row in rows], index, coded(used)
+
+
+def _pooled(books: Books, modality: Modality, held: Held, rows: Sequence[Reference]) -> Array:
+    def fetch(missing: set[int]) -> Iterator[tuple[int, Array]]:
+        tails = {row.id: row.tail for row in rows if row.tail and row.id in missing}
+        yield from ((reference, unpack_array(tail)) for reference, tail in tails.items())
+        if sealed := missing - tails.keys():
+            for key, references in _chunks(books, current(books, modality)).items():
+                if wanted := sealed.intersection(references):
+                    chunk = load_chunk(books.farm.shelves[modality], key)
+                    yield from ((reference, chunk[reference]) for reference in wanted)
+
+    return held.pool.rows_of([row.id for row in rows], fetch)
 
 
 def view_of(row: WithView) -> View:
@@ -64,11 +94,10 @@ def _active(books: Books, modality: Modality) -> Select[Reference]:
 
 
 def embeddings_of(books: Books, rows: Sequence[Reference], modality: Modality) -> Array:
-    chunks = _chunks(books, current(books, modality))
-    chunk_of = {reference: key for key, held in chunks.items() for reference in held}
-    return np.array(
-        [unpack_array(r.tail) if r.tail else books.farm.chunk(modality, chunk_of[r.id])[r.id] for r in rows]
-    )
+    with (held := _held(books, modality)).lock:
+        places = _pooled(books, modality, held, rows)
+        embeddings: Array = held.pool.filled[places]
+    return embeddings
 
 
 def versions(books: Books, modality: Modality = "coat") -> list[GalleryVersion]:
@@ -86,9 +115,11 @@ def current(books: Books, modality: Modality = "coat") -> GalleryVersion | None:
 
 def seal(books: Books, reason: str, modality: Modality = "coat") -> None:
     """Makes the live gallery a new version, unless the current one is just that."""
-    rows = active_references(books, modality=modality)
-    held = {reference for chunk in _chunks(books, current(books, modality)).values() for reference in chunk}
-    if {row.id for row in rows} != held:
+    active, version = _active(books, modality).order_by(None), current(books, modality)
+    count, tails = books.session.execute(
+        active.with_only_columns(func.count(), func.count(Reference.tail))
+    ).one()
+    if tails or count != (version.references if version else 0):
         new_version(books, reason, modality)
 
 
@@ -98,16 +129,21 @@ def seal_all(books: Books, reason: str) -> None:
 
 
 def new_version(books: Books, reason: str, modality: Modality = "coat") -> GalleryVersion:
-    """Only the tail is written. Unless they are too many, the other chunks are the last version's."""
-    farm, parent, rows = books.farm, current(books, modality), active_references(books, modality=modality)
-    sealed = {row.id for row in rows if not row.tail}
+    """Only the tail is written, and now and then the small chunks. The others are the last version's."""
+    farm, parent, active = books.farm, current(books, modality), _active(books, modality)
+    owners = books.session.execute(active.with_only_columns(Reference.id, Reference.animal_id)).all()
+    rows = books.session.scalars(active.where(Reference.tail.is_not(None))).all()
+    sealed = {reference for reference, _ in owners} - {row.id for row in rows}
     chunks = {key: [r for r in held if r in sealed] for key, held in _chunks(books, parent).items()}
-    if tail := {row.id: unpack_array(row.tail) for row in rows if row.tail}:
-        chunks[save_chunk(farm.objects, tail)] = list(tail)
     chunks = {key: held for key, held in chunks.items() if held}
-    if len(chunks) > MOST_CHUNKS:
-        whole = dict(zip((row.id for row in rows), embeddings_of(books, rows, modality), strict=True))
-        chunks = {save_chunk(farm.objects, whole): list(whole)}
+    new = [(row.id, unpack_array(row.tail)) for row in rows if row.tail]
+    if len(small := [key for key, held in chunks.items() if len(held) < CHUNK // 4]) >= MOST_SMALL_CHUNKS:
+        for key in small:
+            chunk = load_chunk(farm.shelves[modality], key)
+            new += [(reference, chunk[reference]) for reference in chunks.pop(key)]
+    for first in range(0, len(new), CHUNK):
+        chunk = dict(new[first : first + CHUNK])
+        chunks[save_chunk(farm.objects, chunk)] = list(chunk)
     model = books.model_for(modality)
     manifest = Manifest(model=model, calibration=farm.calibration_of(model), chunks=chunks)
     for row in rows:
@@ -123,8 +159,8 @@ def new_version(books: Books, reason: str, modality: Modality = "coat") -> Galle
         current=True,
         manifest=manifest.save(farm.objects),
         reason=reason,
-        animals=len({row.animal_id for row in rows}),
-        references=len(rows),
+        animals=len({animal for _, animal in owners}),
+        references=len(owners),
     )
     books.after_commit.add(_publish_if_possible)
     return books.add(version)

@@ -28,7 +28,7 @@ def import_list(books: Books, source: str, listed: list[Listed], apply: bool) ->
         steps = _carry_out(books, _Herd(books, listed).matched(source))
         if not apply:
             attempt.rollback()
-            books.farm.cached_galleries.clear()
+            books.farm.held.clear()
     return sorted(steps, key=lambda step: step.row)
 
 

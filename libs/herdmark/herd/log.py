@@ -56,7 +56,7 @@ def labels(books: Books) -> dict[int, Label]:
     return {label.animal_id: label for label in books.session.scalars(in_use)}
 
 
-def names(books: Books) -> dict[int, tuple[str, bool]]:
+def names(books: Books, among: Select[int | None] | None = None) -> dict[int, tuple[str, bool]]:
     """What history calls each animal, and whether that is provisional. One who has left keeps her last."""
     left = select(Animal.id, Animal.left_as).where(
         Animal.farm_id == books.farm.id, Animal.left_as.is_not(None)
@@ -64,6 +64,8 @@ def names(books: Books) -> dict[int, tuple[str, bool]]:
     in_use = select(Label.animal_id, Label.name, Label.provisional).filter_by(
         farm_id=books.farm.id, until=None
     )
+    if among is not None:
+        left, in_use = left.where(Animal.id.in_(among)), in_use.where(Label.animal_id.in_(among))
     known = {animal: (str(name), False) for animal, name in books.session.execute(left)}
     return known | {
         animal: (name, provisional) for animal, name, provisional in books.session.execute(in_use)

@@ -24,8 +24,7 @@ SEEN = ("behaviour", "side", "orientation", "x1", "y1", "x2", "y2", "length_m", 
 FRAMES_AT_ONCE, TRACKS_AT_ONCE = 500, 100
 
 
-def note(books: Books, stream: Stream, frame: FrameRow, sightings: list[SightingRow]) -> None:
-    camera = cameras.camera_named(books, stream.camera)
+def note(books: Books, camera: Camera, frame: FrameRow, sightings: list[SightingRow]) -> None:
     settings, end_s = cameras.settings_of(camera), frame.offset_s + frame.duration_s
     latest = _latest(books, [seen.track_id for seen in sightings], frame)
     for seen in sightings:

@@ -44,7 +44,11 @@ def sightings_in(
     books: Books, stream: Stream, source: str | None = None, frame_id: int | None = None
 ) -> Iterator[Sighting]:
     """In order, a few in memory at a time. `source` is the file's name today, if it was renamed."""
-    names, hers = log.names(books), (Track.number, Track.animal_id, Track.confidence)
+    in_it = select(Track.animal_id).join(SightingRow).where(SightingRow.frame_id == frame_id)
+    names, hers = (
+        log.names(books, in_it if frame_id else None),
+        (Track.number, Track.animal_id, Track.confidence),
+    )
     found: Select[*tuple[Any, ...]]
     if stream.detail == "whole":
         found = select(SightingRow, FrameRow.sequence, FrameRow.offset_s, FrameRow.duration_s, *hers).join(

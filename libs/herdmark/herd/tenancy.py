@@ -6,7 +6,7 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Table, delete, insert, select
 from sqlalchemy.orm import Session
 
-from herdmark.gallery.manifest import save_chunk
+from herdmark.gallery.manifest import load_chunk, save_chunk
 from herdmark.herd.farm import Books, Farm
 from herdmark.modalities import MODALITIES
 from herdmark.stores.forms import Stores, embedded
@@ -99,7 +99,7 @@ def _copy_galleries(source: Farm, target: Books, references: dict[int, int]) -> 
 
     @cache
     def copied(modality: str, key: str) -> str:
-        held = source.chunk(modality, key)
+        held = load_chunk(source.shelves[modality], key)
         return save_chunk(objects, {references[old]: vector for old, vector in held.items()})
 
     for version in target.session.scalars(select(GalleryVersion).filter_by(farm_id=target.farm.id)):

@@ -4,36 +4,63 @@ Nothing is remembered between frames but what is in the database, and each frame
 can be killed anywhere and carried on, and a frame that comes twice is stored once.
 """
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 from sqlalchemy import select
 
 from herdmark.frames.frame import Moment
-from herdmark.herd import animals, crops, segments, streams
+from herdmark.herd import animals, cameras, crops, segments, streams
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import following, looks, naming
-from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track
+from herdmark.stores.tables import Camera, FrameRow, SightingRow, Stream, Track
 from herdmark.vision.detections import Detections
 from herdmark.vision.tracking import TrackState
 
 CROP_EVERY = 10  # clear frames of a track
 
 
-def record(farm: Farm, stream_id: int, moment: Moment, detections: Detections, crop_quota: int = 0) -> None:
+def record(
+    farm: Farm,
+    stream_id: int,
+    moment: Moment,
+    detections: Detections,
+    crop_quota: int = 0,
+    jpeg: Callable[[], bytes] | None = None,
+) -> None:
     with farm.writing() as books:
         stream = books.session.get_one(Stream, stream_id)
         if moment.sequence > stream.position:
-            store(books, stream, moment, detections, crop_quota)
+            store(
+                books,
+                cameras.camera_named(books, stream.camera),
+                stream,
+                moment,
+                detections,
+                crop_quota,
+                jpeg,
+            )
 
 
 def store(
-    books: Books, stream: Stream, moment: Moment, detections: Detections, crop_quota: int
+    books: Books,
+    camera: Camera,
+    stream: Stream,
+    moment: Moment,
+    detections: Detections,
+    crop_quota: int,
+    jpeg: Callable[[], bytes] | None,
 ) -> tuple[FrameRow, dict[int, Track]]:
     """Returns the frame, and the track of each detection that has one."""
     books.require_model(detections.model, detections.modality)
     stream.position = moment.sequence
     frame = books.add(FrameRow(stream_id=stream.id, doubtful=detections.doubtful, **asdict(moment)))
-    present = following.follow(books, stream, detections, moment.offset_s)
+    if jpeg:
+        cameras.show(books, camera, stream, frame, jpeg)
+    camera.modality, camera.unaudited = detections.modality, camera.unaudited + detections.by_student
+    camera.unfamiliar = bool(camera.student) and not detections.by_student
+    before = following.open_tracks(books, stream)
+    present = following.follow(books, stream, before, detections, moment.offset_s)
     if stream.started_at:
         for track in present.values():
             track.last_seen = stream.started_at.timestamp() + moment.offset_s
@@ -45,9 +72,10 @@ def store(
         row = SightingRow(frame_id=frame.id, track_id=track.id, **box, **asdict(state.posture.view))
         if detections.sizes:
             row.length_m, row.width_m, row.height_m = detections.sizes[index]
-        sightings.append(books.add(row))
+        sightings.append(row)
         if (
             track.modality == "coat"
+            and index < len(detections)
             and clear[index]
             and track.clear_frames % CROP_EVERY == 1
             and not stream.still
@@ -55,9 +83,10 @@ def store(
             crops.keep(books, frame, track, detections.cutouts[index], state.posture.view, crop_quota)
         if track.vote_due:
             naming.consider(books, track)
-        _note_seen(books, stream, track)
-    segments.note(books, stream, frame, sightings)
-    following.miss_the_absent(books, stream, list(present.values()), moment.offset_s)
+    _note_seen(books, stream, list(present.values()), moment.offset_s)
+    books.session.add_all(sightings)
+    segments.note(books, camera, frame, sightings)
+    following.miss_the_absent(before, list(present.values()), moment.offset_s)
     return frame, present
 
 
@@ -75,7 +104,7 @@ def finish(farm: Farm, stream_id: int, damage: str | None) -> None:
         with farm.writing() as books:
             track = books.session.get_one(Track, track_id)
             naming.consider(books, track)
-            _note_seen(books, stream, track)
+            _note_seen(books, stream, [track], track.state["seen_at"])
     with farm.writing() as books:
         if not stream.still:
             animals.retire_unseen(books)
@@ -83,6 +112,5 @@ def finish(farm: Farm, stream_id: int, damage: str | None) -> None:
         stream.damage, stream.finished_revision = damage, books.row.revision
 
 
-def _note_seen(books: Books, stream: Stream, track: Track) -> None:
-    if track.animal_id:
-        animals.note_seen(books, track.animal_id, streams.time_of(stream, track.state["seen_at"]))
+def _note_seen(books: Books, stream: Stream, tracks: list[Track], offset_s: float) -> None:
+    animals.note_seen(books, [t.animal_id for t in tracks if t.animal_id], streams.time_of(stream, offset_s))

@@ -13,7 +13,7 @@ from herdmark.pipeline import looks, naming
 from herdmark.stores.tables import Encounter, Stream, Track
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import SURE, Detections
-from herdmark.vision.tracking import TrackState, associate
+from herdmark.vision.tracking import Expected, TrackState, associate
 from herdmark.vision.view import View
 
 PORTRAIT_SIDE = 320
@@ -25,14 +25,42 @@ def open_tracks(books: Books, stream: Stream) -> list[Track]:
     return list(books.session.scalars(tracks))
 
 
-def follow(books: Books, stream: Stream, detections: Detections, offset_s: float) -> dict[int, Track]:
-    """The detections' tracks, carried on or new, each with its state brought up to date."""
+def expected(books: Books, stream: Stream, offset_s: float) -> list[Expected]:
+    tracks = select(Track.id, Track.animal_id, Track.state).filter_by(stream_id=stream.id, open=True)
+    return [
+        TrackState(**state).expected(track, animal is not None, offset_s)
+        for track, animal, state in books.session.execute(tracks.order_by(Track.id))
+    ]
+
+
+def follow(
+    books: Books, stream: Stream, tracks: list[Track], detections: Detections, offset_s: float
+) -> dict[int, Track]:
+    """The detections' tracks, carried on from the open `tracks` or new, with their states up to date.
+
+    Those that were only followed are numbered after the others.
+    """
+    waiting, present = {track.id: track for track in tracks}, dict[int, Track]()
+    in_last_frame = {track for track in tracks if not track.state["missed"]}
+    for index, seen in enumerate(detections.followed, len(detections)):
+        if track := waiting.pop(seen.track, None):
+            track.state = (
+                TrackState(**track.state).followed(seen.box, None, seen.posture, offset_s).model_dump()
+            )
+            present[index] = track
+    if len(detections):
+        present = _follow_by_coat(books, stream, list(waiting.values()), detections, offset_s) | present
+    if not in_last_frame.issuperset(present.values()):  # or they have met already
+        _note_encounters(books, list(present.values()))
+    return present
+
+
+def _follow_by_coat(
+    books: Books, stream: Stream, waiting: list[Track], detections: Detections, offset_s: float
+) -> dict[int, Track]:
     embeddings, postures = detections.embeddings, detections.postures
     assert embeddings is not None, "the embedding stage comes first"
     assert postures is not None, "the pose stage comes first"
-    if not len(detections):
-        return {}
-    waiting = open_tracks(books, stream)
     states = [TrackState(**track.state) for track in waiting]
     alike = np.array([_resemblance(embeddings, *pair) for pair in zip(waiting, states, strict=True)])
     owners = associate(states, detections.boxes, alike, offset_s)
@@ -55,15 +83,14 @@ def follow(books: Books, stream: Stream, detections: Detections, offset_s: float
             view = state.posture.view if track.modality == "coat" else View()  # A back has but the one.
             looks.remember(track, cutout, embeddings[index], view, books.calibration_for(track.modality))
         present[index] = track
-    _note_encounters(books, list(present.values()))
     return present
 
 
-def miss_the_absent(books: Books, stream: Stream, present: list[Track], offset_s: float) -> None:
+def miss_the_absent(tracks: list[Track], present: list[Track], offset_s: float) -> None:
     """Gives up on a track that has been hidden for long, or whose animal has turned up on another."""
     found_again = {track.animal_id for track in present} - {None}
-    for track in open_tracks(books, stream):
-        if track not in present:
+    for track in tracks:
+        if track.open and track not in present:
             state = TrackState(**track.state)
             state.missed += 1
             track.state = state.model_dump()

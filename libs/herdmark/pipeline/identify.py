@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 
 from herdmark.frames.depth_camera import UNDESCRIBED, DepthCamera
@@ -24,13 +24,17 @@ from herdmark.frames.pen_mask import Blind, PenMask
 from herdmark.frames.picture import Still
 from herdmark.frames.realsense import EVERY_FRAME, Recording
 from herdmark.frames.video import Video
-from herdmark.herd import cameras, streams
-from herdmark.herd.farm import Farm, ModelChangedError
-from herdmark.pipeline import flow
+from herdmark.herd import cameras, streams, students
+from herdmark.herd.farm import Books, Farm, ModelChangedError
+from herdmark.labels.taught import Agreement
+from herdmark.pipeline import flow, following
 from herdmark.pipeline.stages import Stages, perceive
 from herdmark.stores.codecs import pack_jpeg
+from herdmark.stores.tables import Stream
 from herdmark.vision.cutout import shrunk
 from herdmark.vision.detections import Detections
+
+LONG_VIDEO = 400  # frames. The teacher would take about twice as long over them as distilling a student does.
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Options:
     mask: Blind | None = None
     start: datetime | None = None
     crop_quota: int = 0  # bytes that the farm may keep for training
+    skipping: bool = True  # of settled tracks' embeddings
 
 
 @dataclass
@@ -50,9 +55,16 @@ class Source:
     damage: str | None = None
     replaces: bool = False  # an earlier reading under other settings
 
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.reader.path)
+
     @property
     def is_depth(self) -> bool:
         return isinstance(self.reader, Recording | DepthStill)
+
+    def is_long(self, fps: float | None) -> bool:
+        return isinstance(self.reader, Video) and self.reader.duration_s * self.rate(fps) >= LONG_VIDEO
 
     def rate(self, fps: float | None) -> float:
         return fps or (EVERY_FRAME if self.is_depth else 1.0)
@@ -88,41 +100,61 @@ def _opened(path: Path, depth: DepthCamera | None) -> Video | Still | Recording 
 
 def identify(farm: Farm, stages: Stages, source: Source, options: Options) -> Iterator[Moment]:
     """Yields each moment once it is stored. What an earlier run stored is not worked out again."""
-    reader, mask = source.reader, options.mask
-    still, fps = isinstance(reader, Still | DepthStill), source.rate(options.fps)
-    content = digest_of(reader.path)
-    settings = f"fps={0 if still else fps:g} mask={mask.digest if mask else 'none'}"
-    if isinstance(reader, DepthStill):
-        settings += f" depth={reader.camera.model_dump_json()}"
+    reader, _ = source.reader, source.digest  # It is read before the farm is locked.
     if source.is_depth:
         farm.adopt("dorsal")
     with farm.writing() as books:
-        stream = streams.open_stream(
-            books, content, options.camera, settings, source.name, still, reader.started_at
-        )
+        stream = stream_of(books, source, options)
         if options.start:
             streams.redate(books, stream, options.start)
-        cameras.note_size(books, options.camera, *reader.shape)
+        camera = cameras.camera_named(books, options.camera)
+        camera.height, camera.width = reader.shape
     source.stream_id, source.damage, source.replaces = stream.id, stream.damage, not stream.counts
     if stream.finished_revision is None:
-        for frame in reader.frames(fps):
+        for frame in reader.frames(source.rate(options.fps)):
             if frame.moment.sequence > stream.position:
                 try:
-                    flow.record(farm, stream.id, frame.moment, _seen(stages, frame, mask), options.crop_quota)
+                    _take(farm, stages, stream, frame, options)
                 except ModelChangedError:  # The stages have the new one now.
-                    flow.record(farm, stream.id, frame.moment, _seen(stages, frame, mask), options.crop_quota)
-                with farm.writing() as books:
-                    cameras.show(books, stream, frame.moment.sequence, partial(_as_shown, frame, mask))
+                    _take(farm, stages, stream, frame, options)
             yield frame.moment
         source.damage = reader.damage
     flow.finish(farm, stream.id, source.damage)
 
 
-def _seen(stages: Stages, frame: Frame, mask: Blind | None) -> Detections:
+def stream_of(books: Books, source: Source, options: Options) -> Stream:
+    reader, mask = source.reader, options.mask
+    still = isinstance(reader, Still | DepthStill)
+    settings = f"fps={0 if still else source.rate(options.fps):g} mask={mask.digest if mask else 'none'}"
+    if isinstance(reader, DepthStill):
+        settings += f" depth={reader.camera.model_dump_json()}"
+    return streams.open_stream(
+        books, source.digest, options.camera, settings, source.name, still, reader.started_at
+    )
+
+
+def _take(farm: Farm, stages: Stages, stream: Stream, frame: Frame, options: Options) -> None:
+    picture = options.mask.apply(frame.picture) if options.mask else frame.picture
     if frame.depth:
-        return stages.backs(mask.apply_to_depth(frame.depth) if mask else frame.depth)
-    return perceive(stages, mask.apply(frame.picture) if mask else frame.picture)
+        seen = stages.backs(options.mask.apply_to_depth(frame.depth) if options.mask else frame.depth)
+    else:
+        seen = _seen(farm, stages, stream, replace(frame, picture=picture), options.skipping)
+    flow.record(
+        farm, stream.id, frame.moment, seen, options.crop_quota, lambda: pack_jpeg(shrunk(picture, 1280))
+    )
 
 
-def _as_shown(frame: Frame, mask: Blind | None) -> bytes:
-    return pack_jpeg(shrunk(mask.apply(frame.picture) if mask else frame.picture, 1280))
+def _seen(farm: Farm, stages: Stages, stream: Stream, frame: Frame, skipping: bool) -> Detections:
+    """By the camera's student, if it has one that knows this view."""
+    with farm.reading() as books:
+        camera = cameras.camera_named(books, stream.camera)
+        expected = (
+            following.expected(books, stream, frame.moment.offset_s) if camera.student and skipping else []
+        )
+    if not camera.student or (seen := stages.watch(camera.student, frame.picture, expected)) is None:
+        return perceive(stages, frame.picture)
+    if students.is_audit_due(camera):
+        found = Agreement.between(seen.sure_boxes, stages.segment(frame.picture).sure_boxes)
+        with farm.writing() as books:
+            students.audit(cameras.camera_named(books, stream.camera), camera.student, found.f1, found.boxes)
+    return seen

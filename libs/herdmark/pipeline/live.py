@@ -14,8 +14,9 @@ from herdmark.frames.frame import Moment
 from herdmark.herd import animals, cameras, events, gaps, segments, streams
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import flow, following, looks, naming
-from herdmark.stores.tables import FrameRow, SightingRow, Stream, Track, now
+from herdmark.stores.tables import Camera, FrameRow, SightingRow, Stream, Track, now
 from herdmark.vision.detections import Detections
+from herdmark.vision.tracking import Expected
 
 HOLD_S = 60.0  # how long a picture may stand for later ones that nobody looked at
 BREAK_S = 30.0  # After so long unseen, tracks are not carried on.
@@ -41,26 +42,30 @@ def is_stored(books: Books, arrival: Arrival) -> bool:
     return _frame(books, arrival, arrival.moment.sequence) is not None
 
 
+def expected(books: Books, arrival: Arrival) -> list[Expected]:
+    stream = _open_part(books, arrival)
+    return following.expected(books, stream, arrival.moment.offset_s) if stream else []
+
+
 def record_picture(
     books: Books,
+    camera: Camera,
     arrival: Arrival,
     detections: Detections,
     crop_quota: int,
     jpeg: Callable[[], bytes] | None = None,
 ) -> list[Track]:
     """Returns the tracks in it. This and its fellows are for frames that are not yet stored."""
-    stream = _part_for(books, arrival)
+    stream = _part_for(books, camera, arrival)
     before = _last_picture(books, stream)
     if before and arrival.moment.offset_s > before.offset_s + before.duration_s + BREAK_S:
         for track in following.open_tracks(books, stream):
             looks.close(track)
-    frame, present = flow.store(books, stream, arrival.moment, detections, crop_quota)
+    frame, present = flow.store(books, camera, stream, arrival.moment, detections, crop_quota, jpeg)
     # What said "unchanged" since this picture may have overtaken it on the other road.
     if overtaken_s := gaps.fill(books, f"orphaned/{_picture_key(arrival, frame.sequence)}"):
         segments.prolong(books, frame, overtaken_s)
-    cameras.camera_named(books, arrival.camera).doubtful = frame.doubtful
-    if jpeg:
-        cameras.show(books, stream, frame.sequence, jpeg)
+    camera.doubtful = frame.doubtful
     _note_if_blind(books, arrival, frame, bool(present))
     naming.keep_to_one_place(books, list(present.values()))
     events.queue(books, frame)
@@ -83,8 +88,7 @@ def record_unchanged(books: Books, arrival: Arrival, since: int) -> None:
     if time := arrival.time():
         for track in tracks:
             track.last_seen = max(time.timestamp(), track.last_seen or 0)
-            if track.animal_id:
-                animals.note_seen(books, track.animal_id, time)
+        animals.note_seen(books, [track.animal_id for track in tracks if track.animal_id], time)
         naming.keep_to_one_place(books, list(tracks))
     _note_if_blind(books, arrival, picture, bool(tracks))
     _prolong(books, picture, arrival.moment)
@@ -127,12 +131,16 @@ def _frame(books: Books, arrival: Arrival, sequence: int) -> FrameRow | None:
     return books.session.scalar(frames.with_only_columns(FrameRow))
 
 
-def _part_for(books: Books, arrival: Arrival) -> Stream:
-    """Tracking needs frames in order, so one that comes too late for every part begins another."""
+def _open_part(books: Books, arrival: Arrival) -> Stream | None:
     fitting = _parts(books, arrival).where(
         Stream.lane == arrival.lane, Stream.position < arrival.moment.sequence, Stream.detail == "whole"
     )
-    stream = books.session.scalar(fitting.order_by(Stream.position.desc()).limit(1)) or streams.open_part(
+    return books.session.scalar(fitting.order_by(Stream.position.desc()).limit(1))
+
+
+def _part_for(books: Books, camera: Camera, arrival: Arrival) -> Stream:
+    """Tracking needs frames in order, so one that comes too late for every part begins another."""
+    stream = _open_part(books, arrival) or streams.open_part(
         books,
         arrival.stream,
         arrival.camera,
@@ -142,7 +150,7 @@ def _part_for(books: Books, arrival: Arrival) -> Stream:
         arrival.lane,
     )
     stream.finished_revision, stream.close_after = None, now() + CLOSE_AFTER * (not arrival.last)
-    cameras.note_frame(books, arrival.camera, arrival.time())
+    cameras.note_frame(camera, arrival.time())
     return stream
 
 
@@ -152,7 +160,7 @@ def _last_picture(books: Books, stream: Stream) -> FrameRow | None:
 
 
 def _note_pictureless(books: Books, arrival: Arrival, kind: str) -> Stream:
-    stream, moment = _part_for(books, arrival), arrival.moment
+    stream, moment = _part_for(books, cameras.camera_named(books, arrival.camera), arrival), arrival.moment
     stream.position = moment.sequence
     books.add(
         FrameRow(

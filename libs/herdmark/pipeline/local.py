@@ -9,11 +9,13 @@ from herdmark.arrays import Picture
 from herdmark.frames.depth import Depth
 from herdmark.herd.farm import Farm
 from herdmark.pipeline.backs import detected
+from herdmark.pipeline.watching import Watch, watched
 from herdmark.stores.objects import key_of
 from herdmark.vision.detections import Detections
 from herdmark.vision.skeleton import joined
+from herdmark.vision.tracking import Expected
 from herdmark.weights import FARM_FAMILIES, default_weights
-from herdmark.weights.networks import network_of
+from herdmark.weights.networks import served
 
 Teacher = Callable[[Picture], Detections]
 
@@ -24,7 +26,7 @@ class LocalStages:
     ) -> None:
         """`models` has the key of each family's weights. It is looked at for each picture, and may change."""
         self._teacher, self._models = teacher, models
-        self._network = lru_cache(maxsize=6)(lambda key: network_of(weights(key)))
+        self._network = lru_cache(maxsize=6)(lambda key: served(weights(key)))
 
     @classmethod
     def of(cls, farm: Farm | None, teacher: Teacher | None) -> Self:
@@ -48,6 +50,10 @@ class LocalStages:
     def embed(self, detections: Detections) -> Detections:
         key = self._models["coat"]
         return replace(detections, embeddings=self._network(key).embed(detections.cutouts), model=key)
+
+    def watch(self, student: str, picture: Picture, expected: list[Expected]) -> Detections | None:
+        key = self._models["coat"]
+        return watched([Watch(self._network(student), picture, expected, self._network(key).embed, key)])[0]
 
     def backs(self, depth: Depth) -> Detections:
         key = self._models["dorsal"]

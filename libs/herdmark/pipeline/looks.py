@@ -43,7 +43,9 @@ def remember(track: Track, cutout: Cutout, embedding: Array, view: View, calibra
     track.patterned_frames += 1
     if len(track.looks) >= FIRST_LOOKS and cosine(embedding, embeddings_of(track)[:, 0]).max() >= NEW_LOOK:
         return
-    track.looks.append(Look(embedding=pack_array(embedding), cutout=pack_cutout(cutout), **asdict(view)))
+    track.looks.append(
+        Look(embedding=pack_array(embedding), cutout=pack_cutout(cutout, quickly=True), **asdict(view))
+    )
     track.vote_due = True
     if len(track.looks) > MAX_LOOKS:
         newest = np.arange(len(track.looks)) == MAX_LOOKS

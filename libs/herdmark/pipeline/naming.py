@@ -107,7 +107,7 @@ def withdraw(books: Books, track: Track) -> None:
         log.vote(books, reference, None)
 
 
-def pooled(evidence: list[Array]) -> Array:
+def pooled(evidence: Array | list[Array]) -> Array:
     """Of several looks at one animal, the mean of the best. They are too alike for a sum."""
     best: Array = np.sort(evidence, axis=0)[-VOTERS:].mean(0)
     return best
@@ -119,8 +119,8 @@ def confidences_without(evidence: Array, set_aside: Array) -> Array:
 
 def _vote(books: Books, track: Track) -> tuple[Gallery, Array]:
     gallery = galleries.live(books, track.modality)
-    seen = zip(looks.embeddings_of(track), map(galleries.view_of, track.looks), strict=True)
-    each = [gallery.evidence(embedding, view, track.id) for embedding, view in seen]
+    views = list(map(galleries.view_of, track.looks))
+    each = gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)
     if track.modality == "dorsal":  # Every frame shows the whole back, so the best are only the luckiest.
         return gallery, np.mean(each, 0)
     evidence = pooled(each)
@@ -168,7 +168,7 @@ def _decide(books: Books, track: Track, gallery: Gallery, evidence: Array, yield
 def _nearest_reference(books: Books, track: Track, gallery: Gallery, animal: int) -> str | None:
     if not len(hers := np.flatnonzero((gallery.animals == animal) & (gallery.tracks != track.id))):
         return None
-    best = cosine(looks.embeddings_of(track), gallery.embeddings[hers]).max(0).argmax()
+    best = cosine(looks.embeddings_of(track), gallery.embeddings(hers)).max(0).argmax()
     return books.session.get_one(Reference, int(gallery.ids[hers[best]])).cutout
 
 
@@ -236,7 +236,7 @@ def _time_of(books: Books, track: Track) -> datetime:
 
 def _adds_to(gallery: Gallery, animal: int, embedding: Array, view: View) -> bool:
     """Whether the look shows something new of her, and is not likelier somebody else."""
-    own = gallery.embeddings[gallery.animals == animal]
+    own = gallery.embeddings(gallery.animals == animal)
     if not len(own):
         return True
     others = confidences(gallery.evidence(embedding, view))[gallery.herd != animal].sum()

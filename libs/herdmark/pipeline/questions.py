@@ -93,7 +93,7 @@ def _likeliest(books: Books, question: Question, labels: dict[int, Label]) -> li
     """Among the numbered animals whom she has not met, and whom nobody has said that she is not."""
     gallery, tracks = galleries.live(books, question.modality), question.tracks[:LOOSE]
     if question.label:
-        own = gallery.embeddings[gallery.animals == question.label.animal_id][:, None]
+        own = gallery.embeddings(gallery.animals == question.label.animal_id)[:, None]
     else:
         own = looks.embeddings_of(books.session.get_one(Track, tracks[0]))
     if not len(own) or not len(gallery.herd):
@@ -108,9 +108,8 @@ def _likeliest(books: Books, question: Question, labels: dict[int, Label]) -> li
         *(r.animal_id for r in log.rulings(books, Ruling.track_id.in_(tracks), ~Ruling.is_her)),
     }
     numbered = [animal for animal, label in labels.items() if not label.provisional and animal not in others]
-    evidence = naming.pooled(
-        [gallery.evidence(look, View()) for look in own[:: math.ceil(len(own) / COMPARED)]]
-    )
+    some = own[:: math.ceil(len(own) / COMPARED)]
+    evidence = naming.pooled(gallery.evidence_of_each(some, [View()] * len(some)))
     chances = naming.confidences_without(evidence, ~np.isin(gallery.herd, numbered))
     best = np.argsort(-chances)[:SUGGESTED]
     return [(labels[gallery.herd[n]], float(chances[n])) for n in best if chances[n] >= LEAST_CHANCE]

@@ -5,6 +5,7 @@ from typing import Protocol
 from herdmark.arrays import Picture
 from herdmark.frames.depth import Depth
 from herdmark.vision.detections import Detections
+from herdmark.vision.tracking import Expected
 
 
 class Stages(Protocol):
@@ -13,6 +14,8 @@ class Stages(Protocol):
     def pose(self, picture: Picture, detections: Detections) -> Detections: ...
 
     def embed(self, detections: Detections) -> Detections: ...
+
+    def watch(self, student: str, picture: Picture, expected: list[Expected]) -> Detections | None: ...
 
     def backs(self, depth: Depth) -> Detections: ...
 

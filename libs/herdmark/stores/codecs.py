@@ -1,6 +1,7 @@
 """The byte forms of what is stored beside the rows."""
 
 import io
+import zlib
 from functools import cache
 
 import numpy as np
@@ -9,10 +10,14 @@ from PIL import Image
 from herdmark.arrays import Array, Picture
 from herdmark.vision.cutout import Cutout
 
+QUICKLY = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # a third of the time, for a few more bytes
 
-def pack_cutout(cutout: Cutout) -> bytes:
+
+def pack_cutout(cutout: Cutout, quickly: bool = False) -> bytes:
     """A PNG with the mask as its alpha. The pixels outside the mask are kept."""
-    return _saved(np.dstack([cutout.picture, cutout.mask * np.uint8(255)]), "PNG")
+    return _saved(
+        np.dstack([cutout.picture, cutout.mask * np.uint8(255)]), "PNG", **(QUICKLY if quickly else {})
+    )
 
 
 def unpack_cutout(data: bytes) -> Cutout:
@@ -21,7 +26,7 @@ def unpack_cutout(data: bytes) -> Cutout:
 
 
 def pack_jpeg(picture: Picture) -> bytes:
-    return _saved(picture, "JPEG")
+    return _saved(picture, "JPEG", quality=88)
 
 
 def pack_array(array: Array) -> bytes:
@@ -41,7 +46,7 @@ def _shape(header: bytes) -> tuple[int, ...]:
     return np.lib.format.read_array_header_1_0(io.BytesIO(header))[0]
 
 
-def _saved(pixels: Array, kind: str) -> bytes:
+def _saved(pixels: Array, kind: str, **options: int) -> bytes:
     buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, kind, quality=88)
+    Image.fromarray(pixels).save(buffer, kind, **options)
     return buffer.getvalue()

@@ -3,7 +3,7 @@ from herdmark.modalities import CLOSE_UPS
 from herdmark.training.lesson import Lesson
 from herdmark.training.recipe import Recipe
 from herdmark.vision.backbone import BACKBONE, MEAN, STD
-from herdmark.vision.hub import BASE_VIT, SMALL_VIT
+from herdmark.vision.hub import BASE_VIT, MOBILENET, SMALL_VIT
 from herdmark.weights import Card
 from herdmark.weights.networks import pack
 
@@ -32,6 +32,8 @@ def _backbone(recipe: Recipe) -> str:
     small, large = map(PRETRAINED.format, (BACKBONE, "resnet50.a1_in1k"))
     if recipe.family == "dorsal":
         return "none"
+    if recipe.family == "student":
+        return PRETRAINED.format(MOBILENET[0].removeprefix("timm/"))
     if recipe.family == "finder":
         return f"{SMALL_VIT[0]} (Apache-2.0)"
     if recipe.family in CLOSE_UPS and recipe.network != "compact":

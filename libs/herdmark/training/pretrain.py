@@ -29,14 +29,14 @@ from herdmark.training.posture_lesson import PostureLesson
 from herdmark.training.recipe import Recipe
 from herdmark.training.scenes import simulated_scene
 from herdmark.training.segment_lesson import CompactSegmentLesson
-from herdmark.training.sketch_lesson import SketchLesson
+from herdmark.training.student_lesson import StudentLesson
 from herdmark.vision.view import View
 
 LESSONS: dict[str, Callable[[Recipe], Lesson]] = {
     "coat": CoatLesson,
     "posture": PostureLesson,
     "outline": OutlineLesson,
-    "sketch": SketchLesson,
+    "student": lambda recipe: StudentLesson(recipe, []),
     "segment": lambda recipe: CompactSegmentLesson(recipe, []),
     "face": lambda recipe: close_up_lesson(recipe, [], from_default=False),
     "muzzle": lambda recipe: close_up_lesson(recipe, [], from_default=False),

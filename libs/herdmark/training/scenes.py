@@ -10,6 +10,7 @@ from torch import nn
 
 from herdmark.arrays import Array, Mask, Picture
 from herdmark.labels.scene import Scene, mask_of, runs_of
+from herdmark.sim.render import Rendering
 from herdmark.sim.yard import yard
 from herdmark.training.augment import relit
 from herdmark.training.lesson import Lesson
@@ -38,10 +39,10 @@ class OnScenes(Lesson):
         super().__init__(recipe, network)
         self._count = len(scenes) or recipe.examples
         self._example: Callable[[int], Example] = (
-            lru_cache(KEPT)(lambda n: _example_of(scenes[n], recipe.side))
+            lru_cache(KEPT)(lambda n: example_of(scenes[n], recipe.side))
             if scenes
             else cache(
-                lambda n: _example_of(
+                lambda n: example_of(
                     simulated_scene(
                         np.random.default_rng([recipe.seed, n]), (recipe.crop + 32, recipe.crop + 32)
                     ),
@@ -52,13 +53,16 @@ class OnScenes(Lesson):
 
     def crops(self, batch: int, rng: np.random.Generator) -> list[Example]:
         return [
-            _cropped(self._example(n), self.recipe, rng)
+            cropped(self._example(n), self.recipe, rng)
             for n in rng.integers(self._count, size=batch).tolist()
         ]
 
 
 def simulated_scene(rng: np.random.Generator, shape: tuple[int, int], night: bool | None = None) -> Scene:
-    rendering = yard(rng, shape, night)
+    return scene_of(yard(rng, shape, night))
+
+
+def scene_of(rendering: Rendering) -> Scene:
     shown = [
         figure for figure in rendering.figures if figure.visible > MIN_VISIBLE and figure.mask.sum() > 100
     ]
@@ -68,7 +72,7 @@ def simulated_scene(rng: np.random.Generator, shape: tuple[int, int], night: boo
     return Scene.of("simulated", rendering.picture, masks=masks, skeletons=Skeletons(keypoints, behaviours))
 
 
-def _example_of(scene: Scene, side: int | None) -> Example:
+def example_of(scene: Scene, side: int | None) -> Example:
     picture = scene.picture
     scale = scale_to(picture.shape[:2], side) if side else 1
     width, height = (max(1, round(scale * length)) for length in picture.shape[1::-1])
@@ -78,7 +82,7 @@ def _example_of(scene: Scene, side: int | None) -> Example:
         return mask
 
     owners = np.zeros((height, width), np.uint16)
-    for number, mask in enumerate(sorted(map(shrunk, scene.masks or []), key=np.sum, reverse=True), 1):
+    for number, mask in sorted(enumerate(map(shrunk, scene.masks or []), 1), key=lambda it: -it[1].sum()):
         owners[mask] = number
     skeletons = scene.skeletons or Skeletons(np.zeros((0, 6, 2)), np.zeros((0, 3)))
     return Example(
@@ -89,7 +93,7 @@ def _example_of(scene: Scene, side: int | None) -> Example:
     )
 
 
-def _cropped(example: Example, recipe: Recipe, rng: np.random.Generator) -> Example:
+def cropped(example: Example, recipe: Recipe, rng: np.random.Generator) -> Example:
     """Usually near an animal; turned, scaled, mirrored and relit."""
     size, mirrored = np.array(example.owners.shape[::-1]), rng.random() < 0.5
     points = np.vstack(

@@ -4,12 +4,21 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from herdmark.arrays import Array
+from herdmark.arrays import Array, Mask
 from herdmark.modalities import Modality
-from herdmark.vision.cutout import Cutout
+from herdmark.vision.cutout import Cutout, resized
 from herdmark.vision.view import Posture
 
 SURE = 0.8  # A weaker detection can carry a track on, but neither begins one nor is counted.
+
+
+@dataclass(frozen=True)
+class Followed:
+    """An animal who is so plainly still her track's that she was neither cut out nor embedded."""
+
+    track: int
+    box: Array
+    posture: Posture
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,8 @@ class Detections:
     doubtful: bool = False  # The segmenter cannot be relied on here, so finding nobody proves nothing.
     modality: Modality = "coat"
     sizes: list[list[float | None]] | None = None  # of backs: length, width and height in metres
+    by_student: bool = False
+    followed: tuple[Followed, ...] = ()  # beside all of the above
 
     def __post_init__(self) -> None:
         if self.boxes.shape != (len(self), 4):
@@ -35,6 +46,18 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.cutouts)
+
+    @property
+    def sure_boxes(self) -> Array:
+        return np.vstack([self.boxes[self.scores >= SURE], *(each.box for each in self.followed)])
+
+    def mask(self, index: int, shape: tuple[int, ...], scale: float = 1.0) -> Mask:
+        """In a picture of this shape, one of whose pixels spans `scale` of the source's."""
+        left, top, right, bottom = (self.boxes[index] / scale).round().astype(int)
+        mask = np.zeros(shape[:2], bool)
+        window = mask[top:bottom, left:right]
+        window[:] = resized(self.cutouts[index].mask * np.uint8(255), *window.shape[::-1]) > 127
+        return mask
 
     def holds(self, index: int, points: Array) -> Array:
         """Which of n × 2 points are on this animal, or so near that only her outline could be in doubt."""

@@ -11,6 +11,7 @@ DETECTOR = ("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b
 SEGMENTER = ("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5")
 RESNET_18 = ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf")
 RESNET_50 = ("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef")
+MOBILENET = ("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7")
 SMALL_VIT = ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 BASE_VIT = ("google/vit-base-patch16-224", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3")
 

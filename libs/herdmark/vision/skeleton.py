@@ -25,6 +25,7 @@ LINKS = (
 )
 LOCATION, ASSOCIATION, BEHAVIOUR = slice(0, 6), slice(6, 30), slice(30, 33)
 GAMMA = 16.0  # the cells that an association of 1 stands for
+BACK = 1.8  # from tail to withers when she is broadside on, in radii of a disc of her area
 MIN_PEAK = 0.2
 MAX_PEAKS = 200
 

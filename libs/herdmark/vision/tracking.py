@@ -1,13 +1,13 @@
 """Following animals from frame to frame, by where they are and what they look like."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.optimize import linear_sum_assignment
 
 from herdmark.arrays import Array
-from herdmark.vision.detections import areas, box_iou
+from herdmark.vision.detections import SURE, areas, box_iou
 from herdmark.vision.view import Posture
 
 PATIENCE_S = 6.0  # how long a hidden animal is waited for,
@@ -17,6 +17,18 @@ SAME_COAT = 0.5  # a cosine that carries a track over a gap or a jump
 CONTESTED_COAT = 0.6
 OTHER_COAT = 0.2  # below this it is another animal, unless she has not moved at all
 POSTURE_MEMORY_S = 1.3
+EMBED_MOVING_S, EMBED_STILL_S = 2.0, 5.0  # how often a settled track is embedded
+UNMOVED = 0.6  # an overlap of boxes
+SETTLED, SETTLED_UNNAMED = 6, 20  # embeddings
+CROWDED = 0.3  # the overlap at which one box may be taken for another
+
+
+class Expected(NamedTuple):
+    """An open track. One that is settled can do without an embedding in the next frame."""
+
+    track: int
+    box: list[float]
+    settled: bool
 
 
 class TrackState(BaseModel):
@@ -30,25 +42,35 @@ class TrackState(BaseModel):
     embedding: list[float]
     behaviours: list[float]
     directions: list[float]
+    embedded: int = 1  # times
+    embedded_at: float = 0.0
+    embedded_box: list[float] = []
 
     @classmethod
     def first(cls, box: Array, embedding: Array, posture: Posture, offset_s: float) -> Self:
         return cls(
             box=box.tolist(),
             seen_at=offset_s,
+            embedded_at=offset_s,
+            embedded_box=box.tolist(),
             embedding=embedding[0].astype(float).round(4).tolist(),
             behaviours=posture.behaviours.tolist(),
             directions=posture.directions.tolist(),
         )
 
-    def followed(self, box: Array, embedding: Array, posture: Posture, offset_s: float) -> Self:
+    def followed(self, box: Array, embedding: Array | None, posture: Posture, offset_s: float) -> Self:
         elapsed = max(offset_s - self.seen_at, 1e-3)
         memory = np.exp(-elapsed / POSTURE_MEMORY_S)
         smoothed = Posture(
             memory * self.posture.behaviours + (1 - memory) * posture.behaviours,
             memory * self.posture.directions + (1 - memory) * posture.directions,
         )
-        state = self.first(box, embedding, smoothed, offset_s)
+        if embedding is None:
+            chances = {name: values.tolist() for name, values in vars(smoothed).items()}
+            state = self.model_copy(update={"box": box.tolist(), "seen_at": offset_s, "missed": 0, **chances})
+        else:
+            state = self.first(box, embedding, smoothed, offset_s)
+            state.embedded = self.embedded + 1
         moved = (_centres(box) - _centres(np.array(self.box))) / elapsed
         state.velocity = tuple((memory * np.array(self.velocity) + (1 - memory) * moved).tolist())
         return state
@@ -57,12 +79,32 @@ class TrackState(BaseModel):
         box: Array = self.box + np.tile(self.velocity, 2) * min(offset_s - self.seen_at, 3.0)
         return box
 
+    def expected(self, track: int, is_named: bool, offset_s: float) -> Expected:
+        is_still = box_iou(np.array(self.box), np.array(self.embedded_box)).max(initial=0) >= UNMOVED
+        is_fresh = not self.missed and offset_s - self.embedded_at < (
+            EMBED_STILL_S if is_still else EMBED_MOVING_S
+        )
+        settled = is_fresh and self.embedded >= (SETTLED if is_named else SETTLED_UNNAMED)
+        return Expected(track, self.box, settled)
+
     def is_lost(self, offset_s: float) -> bool:
         return self.missed >= PATIENCE_FRAMES and offset_s - self.seen_at > PATIENCE_S
 
     @property
     def posture(self) -> Posture:
         return Posture(np.array(self.behaviours), np.array(self.directions))
+
+
+def unmistakable(expected: list[Expected], boxes: Array, scores: Array) -> dict[int, int]:
+    """Box index → track, where a settled animal has hardly moved and no other could be taken for her."""
+    overlap = box_iou(boxes, np.array([each.box for each in expected]))
+    near = overlap > CROWDED
+    alone = (near.sum(1, keepdims=True) == 1) & (near.sum(0) == 1)
+    return {
+        int(box): expected[track].track
+        for box, track in np.argwhere(alone & (overlap >= UNMOVED))
+        if expected[track].settled and scores[box] >= SURE
+    }
 
 
 def associate(states: list[TrackState], boxes: Array, alike: Array, offset_s: float) -> dict[int, int]:
@@ -87,7 +129,7 @@ def associate(states: list[TrackState], boxes: Array, alike: Array, offset_s: fl
     ]
     # Where an animal has just vanished, a box may hold her as well, or her instead. Only the coat can tell.
     vanished = np.delete(overlap, [track for track, _ in pairs], axis=0)
-    contested = vanished.max(0, initial=0) > 0.3
+    contested = vanished.max(0, initial=0) > CROWDED
     return {
         int(box): int(track)
         for track, box in pairs

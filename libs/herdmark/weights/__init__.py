@@ -10,7 +10,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.gallery.calibration import Calibration
 
 Family = Literal[
-    "coat", "posture", "outline", "sketch", "segment", "pose", "face", "muzzle", "finder", "dorsal"
+    "coat", "posture", "outline", "student", "segment", "pose", "face", "muzzle", "finder", "dorsal"
 ]
 Design = Literal["compact", "paper", "mhaff", "points"]  # The last two are papers' networks, made small.
 FARM_FAMILIES: tuple[Family, ...] = ("coat", "posture", "outline")  # that every farm starts with

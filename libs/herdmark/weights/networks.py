@@ -14,12 +14,14 @@ from herdmark.coat.resnet import PooledResNet
 from herdmark.dorsal.layout import Layout
 from herdmark.dorsal.network import BackNetwork, HeightMapNetwork
 from herdmark.dorsal.point_mlp import PointNetwork
+from herdmark.modalities import MODALITIES
 from herdmark.vision.backbone import best_device
 from herdmark.vision.outline import OutlineNetwork
 from herdmark.vision.pose import PoseNetwork
 from herdmark.vision.posture import PostureNetwork
+from herdmark.vision.runtime import tuned
 from herdmark.vision.segmenter import CompactSegmenter
-from herdmark.vision.sketch import SketchNetwork
+from herdmark.vision.student import Student
 from herdmark.weights import Card
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -42,6 +44,16 @@ def loaded(network: Network, weights: bytes) -> Network:
 def network_of(weights: bytes) -> Any:
     """The network that the file's card describes, ready to use."""
     return loaded(_described_by(Card.of(weights)), weights).to(best_device())
+
+
+def served(weights: bytes) -> Any:
+    """For inference alone, in the tuned runtime."""
+    card, network = Card.of(weights), network_of(weights)
+    # Mask R-CNN's steps depend on what it finds, as do the point networks'. Transformers are no quicker.
+    if card.network != "compact" and card.family not in ("coat", "pose"):
+        return network
+    is_framewise = card.family in ("segment", "pose", "student", "finder")
+    return tuned(network, exact=card.family in MODALITIES, sides=(2, 3) * is_framewise)
 
 
 def back_network(design: str, recipe: dict[str, Any]) -> BackNetwork:
@@ -73,5 +85,5 @@ def _described_by(card: Card) -> nn.Module:
             return PostureNetwork()
         case "outline":
             return OutlineNetwork()
-        case "sketch":
-            return SketchNetwork()
+        case "student":
+            return Student(side)

@@ -57,9 +57,13 @@ def _identify(farm: Farm, errand: Errand, tell: Callable[[float], None]) -> str:
         (path := folder / errand.title).write_bytes(farm.objects.get(details["upload"]))
         [source], told_at = sources_in([path]), time.monotonic()
         teacher = cache(default_teacher)
-        for moment in identify(
-            farm, LocalStages.of(farm, lambda picture: teacher().find(picture)), source, options
-        ):
+        stages = LocalStages.of(farm, lambda picture: teacher().find(picture))
+        if source.is_long(options.fps):
+            from herdmark.training.distillation import distil_if_it_repays
+            from herdmark.training.recipe import read_recipe
+
+            distil_if_it_repays(farm, stages, source, options, read_recipe(settings.student_recipe))
+        for moment in identify(farm, stages, source, options):
             if time.monotonic() > told_at + 1:
                 tell(min(moment.offset_s / (source.reader.duration_s or 1), 0.99))
                 told_at = time.monotonic()

@@ -16,6 +16,7 @@ from herdmark_services.cli.terminal import (
     open_farm,
     print_records,
     progress,
+    tracker,
 )
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def adapt(
     existing = {name: existing_farm(name) for name in kept}
     _require_sharing(list(existing.values()) if len(names) > 1 or join else [])
     with progress() as bars:
-        course = CoatCourse(settings, lambda items, doing: bars.track(items, description=doing))
+        course = CoatCourse(settings, tracker(bars))
         known = inputs.Folder.of_source(source, settings, course.track) if source else None
         found = {
             n: inputs.Folder.of_target(_path(path), settings, course.track) for n, path in folders.items()

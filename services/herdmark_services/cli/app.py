@@ -15,6 +15,7 @@ from herdmark_services.cli import (
     cameras,
     console,
     demo,
+    distil,
     farm,
     gallery,
     herd,
@@ -47,6 +48,7 @@ app.add_typer(console.keys_app, name="key")
 app.command()(console.export)
 app.command()(train.train)
 app.add_typer(train.app, name="model")
+app.command()(distil.distil)
 app.command()(adapt.adapt)
 app.add_typer(jobs.app, name="jobs")
 app.command()(models.evaluate)

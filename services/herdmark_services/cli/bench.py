@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from herdmark.errors import HerdmarkError
 from herdmark_services.cli.running import shown
-from herdmark_services.cli.terminal import Changes, changed, notes, print_records, progress
+from herdmark_services.cli.terminal import Changes, changed, notes, print_records, progress, tracker
 
 app = typer.Typer(help="Figures, measured in this run.", no_args_is_help=True)
 
@@ -36,13 +36,7 @@ def views(
     if settings.family != "coat":
         raise HerdmarkError(f"{recipe}: not a recipe for a coat model")
     with progress() as bars:
-        rows = [
-            row
-            for seed in range(seeds)
-            for row in views_experiment(
-                settings, seed, lambda items, doing: bars.track(items, description=doing)
-            )
-        ]
+        rows = [row for seed in range(seeds) for row in views_experiment(settings, seed, tracker(bars))]
     if as_json:
         print(to_json({"simulated": True, "rows": rows}).decode())
     else:
@@ -78,7 +72,7 @@ def adapt(
 
     settings, real = read_as(AdaptRecipe, recipe, changed(changes)), shared / "data"
     sets = _at_hand(data, {name: is_present(name, real) for name in SETS}, real)
-    methods = _chosen("--method", method, list(METHODS))
+    methods = chosen("--method", method, list(METHODS))
     rows, gate = [], None
     with progress() as bars:
         for name in sets:
@@ -122,7 +116,7 @@ def fewshot(
 
     real = shared / "data"
     present = {name: all(part == MUZZLES or (real / part).is_dir() for part in SETS[name]) for name in SETS}
-    sets, methods = _at_hand(data, present, real), _chosen("--method", method, list(METHODS))
+    sets, methods = _at_hand(data, present, real), chosen("--method", method, list(METHODS))
     with progress() as bars:
         bench = Bench(changed(changes), episodes, real, load_settings().home / "bench", partial(shown, bars))
         rows = [row for name in sets for each in methods for row in bench.rows(name, each)]
@@ -154,7 +148,7 @@ def dorsal(
     if settings.family != "dorsal" or settings.network == "compact":
         raise HerdmarkError(f"{recipe}: not a recipe for a point network")
     sets = _at_hand(data, {SIMULATED: True, REAL: bool(real_frames(real))}, real)
-    methods = _chosen("--method", method, METHODS)
+    methods = chosen("--method", method, METHODS)
     with progress() as bars:
         bench = Bench(
             settings,
@@ -162,7 +156,7 @@ def dorsal(
             real,
             load_settings().home / "bench",
             partial(shown, bars),
-            lambda items, doing: bars.track(items, description=doing),
+            tracker(bars),
         )
         rows, frame_ms = [row for name in sets for row in bench.rows(name, methods)], bench.frame_to_name_ms()
     if as_json:
@@ -200,7 +194,7 @@ def _print_rows(rows: Sequence[BaseModel], as_json: bool) -> None:
 
 
 def _at_hand(given: list[str] | None, present: dict[str, bool], real: Path) -> list[str]:
-    sets = _chosen("--data", given, list(present))
+    sets = chosen("--data", given, list(present))
     for name in [name for name in sets if not present[name]]:
         if given:
             raise HerdmarkError(f"{real}: it does not have {name}; name another folder with --shared")
@@ -208,7 +202,7 @@ def _at_hand(given: list[str] | None, present: dict[str, bool], real: Path) -> l
     return [name for name in sets if present[name]]
 
 
-def _chosen(option: str, given: list[str] | None, known: list[str]) -> list[str]:
+def chosen(option: str, given: list[str] | None, known: list[str]) -> list[str]:
     names = {name.strip().lower() for text in given or known for name in text.split(",")}
     if unknown := names.difference(known):
         raise HerdmarkError(f"{option} {min(unknown)}: choose from {', '.join(known)}")

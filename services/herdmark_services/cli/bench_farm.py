@@ -1,24 +1,34 @@
-"""The parts of herdmark bench that are about running a farm. All of them are simulated."""
+"""The parts of herdmark bench that are about running a farm."""
 
-from typing import Annotated
+import subprocess
+import sys
+import timeit
+from pathlib import Path
+from statistics import median
+from typing import Annotated, Literal
 
 import typer
 from pydantic_core import to_json
 
-from herdmark_services.cli.bench import OneObject
+from herdmark_services.cli.bench import OneObject, Shared, chosen
 from herdmark_services.cli.bench import app as app
-from herdmark_services.cli.terminal import notes, progress
+from herdmark_services.cli.terminal import Changes, changed, notes, progress, tracker
 
+PARTS = ("real", "platform", "growth")
 Cows = Annotated[int, typer.Option(min=40, max=10_000)]
 
 
 @app.command()
-def naming(seed: Annotated[int, typer.Option(min=0)] = 0, as_json: OneObject = False) -> None:
+def naming(
+    footage: Literal["pens", "glimpses"] = "pens",
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    as_json: OneObject = False,
+) -> None:
     """The answers that it takes to name a herd of 50."""
     from herdmark.training.naming_bench import naming_cost
 
     with progress() as bars:
-        cost = naming_cost(seed, lambda items, doing: bars.track(items, description=doing))
+        cost = naming_cost(footage, seed, tracker(bars))
     _print(cost, as_json)
 
 
@@ -38,9 +48,7 @@ def identities(
     from herdmark.evaluation import simulated_days
 
     with progress() as bars:
-        found = simulated_days.identities(
-            cows, days, lambda items, doing: bars.track(items, description=doing)
-        )
+        found = simulated_days.identities(cows, days, tracker(bars))
     _print({"simulated": True, **dict(found)}, as_json)
 
 
@@ -53,6 +61,57 @@ def console(
     from herdmark_services.local.year import year_of
 
     _print(year_of(cows, days, load_settings().programs, notes.print), as_json)
+
+
+@app.command()
+def speed(
+    part: Annotated[list[str] | None, typer.Option(help=f"Of {', '.join(PARTS)}. By default, all.")] = None,
+    taught_on: Annotated[Path | None, typer.Option(help="A video. By default, barn_clips/6.mp4.")] = None,
+    measured_on: Annotated[
+        Path | None, typer.Option(help="Another of that camera: barn_clips/7.mp4.")
+    ] = None,
+    cameras: Annotated[int, typer.Option(min=1, max=500, help="To stream at once.")] = 8,
+    minutes: Annotated[float, typer.Option(min=0.1, help="To stream them for.")] = 10,
+    animals: Annotated[int, typer.Option(min=100, help="Of the large herd.")] = 10_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    changes: Changes = None,
+    shared: Shared = Path("../shared"),
+    as_json: OneObject = False,
+) -> None:
+    """What a camera costs, beside the paper's pipeline. It takes about half an hour, and all the cores."""
+    from herdmark.frames.video import Video
+
+    parts = chosen("--part", part, list(PARTS))
+    clips = [taught_on or shared / "data/barn_clips/6.mp4", measured_on or shared / "data/barn_clips/7.mp4"]
+    for clip in clips * ("real" in parts):
+        Video(clip)
+
+    from herdmark.training.recipe import read_recipe
+    from herdmark.training.speed import bench, growth
+    from herdmark_services.common.settings import load_settings
+    from herdmark_services.local.load import platform_figures
+
+    recipe, figures = read_recipe("student", changed(changes)), {"help_s": _help_s()}
+    with progress() as bars:
+        if "real" in parts:
+            figures |= bench.on_real_video(clips[0], clips[1], recipe, tracker(bars))
+        if "platform" in parts:
+            identity, student = bench.on_simulated_video(seed, recipe, tracker(bars))
+            figures |= identity
+    if "platform" in parts:
+        figures |= platform_figures(
+            bench.pens(seed)[1], student, cameras, minutes, load_settings().programs, notes.print
+        )
+    if "growth" in parts:
+        figures |= growth.growth(animals)
+    _print(figures, as_json)
+
+
+def _help_s() -> float:
+    command = [sys.executable, "-m", "herdmark_services.cli", "--help"]
+    return round(
+        median(timeit.repeat(lambda: subprocess.run(command, capture_output=True, check=True), number=1)), 2
+    )
 
 
 def _print(figures: object, as_json: bool) -> None:

@@ -15,17 +15,28 @@ Farm = Annotated[str, typer.Option("--farm", help="The farm.")]
 @app.command("list")
 def list_cameras(farm: Farm, as_json: AsJson = False) -> None:
     """List the cameras, with the capture time of each one's newest frame."""
-    from herdmark.herd import cameras
+    from herdmark.herd import cameras, students
     from herdmark.pipeline.drift import drifts
 
     with existing_farm(farm).reading() as books:
         rises = {name: drift.rise for name, drift in drifts(books).items()}
         rows = [
-            (c.name, c.last_frame, c.doubtful, rises.get(c.name), cameras.apart_from(books, c.name))
+            (
+                c.name,
+                c.last_frame,
+                c.doubtful,
+                students.watcher(books, c),
+                c.student and c.agreement,
+                rises.get(c.name),
+                cameras.apart_from(books, c.name),
+            )
             for c in cameras.cameras(books)
         ]
     print_records(
-        ("camera", "last_frame", "unreliable", "drift", "apart_from"), rows, as_json, books.farm.zone
+        ("camera", "last_frame", "unreliable", "watcher", "agreement", "drift", "apart_from"),
+        rows,
+        as_json,
+        books.farm.zone,
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from rich.progress import Progress
 
 from herdmark.errors import HerdmarkError
 from herdmark_services.cli.terminal import (
@@ -19,6 +20,7 @@ from herdmark_services.cli.terminal import (
     open_farm,
     print_table,
     progress,
+    tracker,
 )
 
 if TYPE_CHECKING:
@@ -80,10 +82,17 @@ def identify(
     while prune_crops(opened, settings):
         pass
     options = replace(options, crop_quota=settings.crop_quota_mb * 10**6)
-    run(opened, LocalStages.of(opened, teacher), sources, options, out)
+    run(opened, LocalStages.of(opened, teacher), sources, options, out, settings.student_recipe)
 
 
-def run(farm: "Farm", stages: "Stages", sources: list["Source"], options: "Options", out: Path) -> None:
+def run(
+    farm: "Farm",
+    stages: "Stages",
+    sources: list["Source"],
+    options: "Options",
+    out: Path,
+    recipe: str = "student",
+) -> None:
     from herdmark.herd import galleries
     from herdmark.pipeline.identify import identify
     from herdmark.report.results import write_results
@@ -95,6 +104,8 @@ def run(farm: "Farm", stages: "Stages", sources: list["Source"], options: "Optio
         looking = bars.add_task("Identifying", total=total_s)
         try:
             for source in sources:
+                if source.is_long(options.fps):
+                    _distil(farm, stages, source, options, recipe, bars)
                 for moment in identify(farm, stages, source, options):
                     bars.advance(looking, moment.duration_s or 1)
                     video_s += moment.duration_s
@@ -117,6 +128,18 @@ def run(farm: "Farm", stages: "Stages", sources: list["Source"], options: "Optio
     _summarise(results, out)
     if results.interrupted:
         raise typer.Exit(INTERRUPTED)
+
+
+def _distil(
+    farm: "Farm", stages: "Stages", source: "Source", options: "Options", recipe: str, bars: Progress
+) -> None:
+    from herdmark.training.distillation import distil_if_it_repays
+    from herdmark.training.recipe import read_recipe
+
+    if outcome := distil_if_it_repays(farm, stages, source, options, read_recipe(recipe), tracker(bars)):
+        notes.print(
+            f"{source.name}: a student {'takes over' if outcome.passed else 'was refused'}: {outcome}."
+        )
 
 
 def _summarise(results: "Results", out: Path) -> None:

@@ -21,7 +21,7 @@ from herdmark_services.cli.terminal import (
     progress,
 )
 
-app = typer.Typer(help="The job that keeps each farm's model current.", no_args_is_help=True)
+app = typer.Typer(help="The jobs that keep each farm's models current.", no_args_is_help=True)
 
 
 @app.command()
@@ -59,6 +59,29 @@ def monthly(workers: running.Workers = None, changes: Changes = None, as_json: A
     print_records(("farm", "modality", "month", "state", "model", "note"), rows, as_json)
     if failed := sorted({farm.name for farm, turn in turns if turn.state in ("failed", "begun")}):
         raise HerdmarkError(f"the job failed for {', '.join(failed)}; the other farms are done")
+
+
+@app.command()
+def students(as_json: AsJson = False) -> None:
+    """Distil a student for every live camera that has enough new frames from the teacher."""
+    from herdmark.herd.students import due
+    from herdmark.training.distillation import distil_kept
+    from herdmark.training.recipe import read_recipe
+    from herdmark_services.common.settings import load_settings
+    from herdmark_services.common.stores import open_farms, platform_stores
+
+    settings = load_settings()
+    recipe, rows = read_recipe(settings.student_recipe), list[tuple[str, str, bool, str]]()
+    for farm in open_farms(platform_stores(settings), {}).values():
+        with farm.reading() as books:
+            cameras = [camera.name for camera in due(books)]
+        for camera in cameras:
+            try:
+                if outcome := distil_kept(farm, camera, recipe):
+                    rows.append((farm.name, camera, outcome.passed, str(outcome)))
+            except HerdmarkError as error:  # One camera's trouble is not another's.
+                rows.append((farm.name, camera, False, str(error)))
+    print_records(("farm", "camera", "took_over", "note"), rows, as_json)
 
 
 @app.command("list")

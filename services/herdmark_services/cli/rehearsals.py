@@ -56,6 +56,9 @@ def _platform() -> Iterator[tuple["Stack", "Link"]]:
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that its servers are stopped then too
         signal.signal(number, signal.default_int_handler)
-    with throwaway(load_settings().programs, notes.print) as stack, Link(stack.settings) as link:
+    with (
+        throwaway(load_settings().programs, notes.print, teacher_share=1) as stack,
+        Link(stack.settings) as link,
+    ):
         stack.up()
         yield stack, link

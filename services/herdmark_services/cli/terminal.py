@@ -1,9 +1,9 @@
 """What the commands share: options, the farm, and the two output streams."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic_core import to_json
@@ -95,6 +95,10 @@ def progress() -> Progress:
         TimeRemainingColumn(elapsed_when_finished=True),
     )
     return Progress(*columns, console=notes, speed_estimate_period=120, redirect_stdout=False)
+
+
+def tracker(bars: Progress) -> Callable[[Sequence[Any], str], Iterable[Any]]:
+    return lambda items, doing: bars.track(items, description=doing)
 
 
 def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

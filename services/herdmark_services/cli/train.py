@@ -21,6 +21,7 @@ from herdmark_services.cli.terminal import (
     open_farm,
     print_records,
     progress,
+    tracker,
 )
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def train(
 
     opened = open_farm(farm)
     with progress() as bars:
-        course = run.course_of(settings, lambda items, doing: bars.track(items, description=doing))
+        course = run.course_of(settings, tracker(bars))
         with _folder(data) as folder:
             job = run.Job.prepared(opened, settings, folder, course.track)
         given = course.read_evidence(opened, check) if check else []

@@ -1,6 +1,5 @@
 """What is asked of the served models, and their answer, as MessagePack."""
 
-import io
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -10,7 +9,8 @@ from pydantic import BaseModel
 
 from herdmark.arrays import Array
 from herdmark.vision.cutout import Cutout
-from herdmark.vision.detections import Detections
+from herdmark.vision.detections import Detections, Followed
+from herdmark.vision.tracking import Expected
 from herdmark.vision.view import Posture
 
 TEACHER, FINDER = "teacher", "finder"  # the ids of the models that are no farm's own
@@ -30,6 +30,17 @@ class Question(BaseModel):
     width: int  # that boxes are scaled to
 
 
+class Glance(BaseModel):
+    """For a camera's student."""
+
+    prefix: str
+    student: str
+    embed: str
+    jpeg: bytes
+    width: int
+    expected: list[Expected]
+
+
 class Job(NamedTuple):
     """A question's part for one stage."""
 
@@ -47,6 +58,9 @@ def unpack_answer(data: bytes) -> tuple[Detections, dict[str, float]]:
     answer = unpack(data)
     answer["cutouts"] = [Cutout(**cutout) for cutout in answer["cutouts"]]
     answer["postures"] = [Posture(**posture) for posture in answer["postures"]]
+    answer["followed"] = tuple(
+        Followed(**each | {"posture": Posture(**each["posture"])}) for each in answer["followed"]
+    )
     seconds = answer.pop("seconds")
     return Detections(**answer), seconds
 
@@ -62,10 +76,9 @@ def unpack(data: bytes) -> Any:
 def _plain(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return vars(value)
-    np.save(buffer := io.BytesIO(), value)
-    return msgpack.ExtType(0, buffer.getvalue())
+    return msgpack.ExtType(0, msgpack.packb((value.dtype.str, value.shape, value.tobytes())))
 
 
 def _array(_: int, data: bytes) -> Array:
-    array: Array = np.load(io.BytesIO(data))
-    return array
+    kind, shape, values = msgpack.unpackb(data)
+    return np.frombuffer(bytearray(values), kind).reshape(shape)

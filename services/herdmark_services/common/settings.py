@@ -64,6 +64,9 @@ class Settings(BaseModel):
     partitions: PositiveInt = 4
     farm_quota_mbit: PositiveFloat = 50
     live_lag_s: PositiveFloat = 10
+    teacher_share: PositiveFloat = 0.5
+    student_check_s: float = Field(30, ge=0)
+    student_recipe: str = "student"
     frame_retention_hours: PositiveFloat = 72
     sighting_retention_days: PositiveFloat = 7
     dead_letter_retention_days: PositiveFloat = 14

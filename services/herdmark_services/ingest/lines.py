@@ -1,4 +1,7 @@
-"""Each camera's messages wait in a line of their own, so that one camera never holds up another."""
+"""Each camera's messages wait in a line of their own, so that one camera never holds up another.
+
+Only the first of a line is with the models, because what they need to do depends on the frame before.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -29,8 +32,13 @@ class Entry:
     fault: str | None = None  # which makes it a dead letter
     skipped: bool = False
     seen: Future[Detections | None] | None = None
-    retrying: bool = False
+    for_teacher: bool = False
     failures: int = 0  # that were its own, and no server's
+
+    @property
+    def frame(self) -> Frame:
+        assert isinstance(self.message, Frame)
+        return self.message
 
     @property
     def is_picture(self) -> bool:
@@ -45,8 +53,7 @@ class Entry:
         return not self.needs_models and (self.seen is None or self.seen.done())
 
     def skip(self) -> None:
-        assert isinstance(self.message, Frame)
-        emptied = self.message.model_copy(update={"jpeg": b"", "depth": None})
+        emptied = self.frame.model_copy(update={"jpeg": b"", "depth": None})
         self.skipped, self.value, self.message = True, b"", emptied
 
 
@@ -63,8 +70,12 @@ class Line:
     def is_live(self) -> bool:
         return self.lane == "frames"
 
-    def next_for_models(self) -> Entry | None:
-        return next((entry for entry in self.entries if entry.needs_models), None)
+    @property
+    def is_superseded(self) -> bool:
+        """Whether its first picture still waits for the teacher, though a newer one has come."""
+        first = self.entries[0]
+        is_waiting = self.is_live and first.for_teacher and first.needs_models
+        return is_waiting and any(entry.is_picture and entry is not first for entry in self.entries)
 
     def overdue(self, appended_before: float) -> Iterator[list[Entry]]:
         """Each picture but the newest that has waited too long, with the frames that refer to it."""

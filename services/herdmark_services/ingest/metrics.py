@@ -6,6 +6,7 @@ FRAMES = Counter(
     ["farm", "camera", "lane", "outcome"],
 )
 SIGHTINGS = Counter("herdmark_sightings", "Sightings, as named when stored", ["farm", "camera", "named"])
+TEACHER = Counter("herdmark_teacher_seconds", "For which the teacher had a picture of the farm", ["farm"])
 DEAD_LETTERS = Counter("herdmark_dead_letters", "Messages that could not be processed", ["farm"])
 EXPIRED = Counter("herdmark_messages_expired", "Deleted by Kafka before they were read", ["farm"])
 LAG = Gauge("herdmark_lag_messages", "Not yet stored", ["topic", "partition"])

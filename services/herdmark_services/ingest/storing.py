@@ -6,30 +6,29 @@ from collections.abc import Callable
 from PIL import Image
 
 from herdmark.frames.depth import Depth
-from herdmark.frames.frame import Moment
 from herdmark.herd import cameras, gaps
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import live
 from herdmark.stores.codecs import pack_jpeg
+from herdmark.vision.detections import Detections
+from herdmark_services.common.arrivals import arrival_of
 from herdmark_services.common.messages import Frame, Gap, Obeyed
 from herdmark_services.common.service import log
 from herdmark_services.ingest import metrics
 from herdmark_services.ingest.lines import Entry, Expired, Line
 
 
-def arrival_of(frame: Frame, lane: str) -> live.Arrival:
-    moment = Moment(frame.sequence, frame.offset_s, frame.duration_s)
-    return live.Arrival(
-        frame.camera, frame.stream, frame.settings, frame.source, frame.started_at, lane, moment, frame.last
-    )
+def size_of(picture: bytes) -> tuple[int, int]:
+    return Image.open(io.BytesIO(picture)).size
 
 
 def store(farm: Farm, line: Line, entry: Entry, crop_quota: int) -> None:
     match message := entry.message:
         case Frame():
+            detections = entry.seen.result() if entry.seen else None
             with metrics.STAGE.labels("store").time(), farm.writing() as books:
                 outcome, named = _store_frame(
-                    books, arrival_of(message, line.lane), entry, message, crop_quota
+                    books, arrival_of(message, line.lane), detections, message, crop_quota
                 )
             metrics.FRAMES.labels(line.farm, message.camera, line.lane, outcome).inc()
             for is_named in named:
@@ -59,10 +58,9 @@ def store(farm: Farm, line: Line, entry: Entry, crop_quota: int) -> None:
 
 
 def _store_frame(
-    books: Books, arrival: live.Arrival, entry: Entry, frame: Frame, crop_quota: int
+    books: Books, arrival: live.Arrival, detections: Detections | None, frame: Frame, crop_quota: int
 ) -> tuple[str, list[bool]]:
     """The outcome, and for each sighting whether it has a name."""
-    detections = entry.seen.result() if entry.seen else None
     if live.is_stored(books, arrival):
         return "duplicate", []
     if frame.since is not None:
@@ -71,10 +69,11 @@ def _store_frame(
     if detections is None:
         live.record_skipped(books, arrival)
         return "skipped", []
+    camera = cameras.camera_named(books, frame.camera)
     if data := frame.jpeg or (frame.depth and frame.depth.png):
-        width, height = Image.open(io.BytesIO(data)).size
-        cameras.note_size(books, frame.camera, round(height * frame.width / width), frame.width)
-    tracks = live.record_picture(books, arrival, detections, crop_quota, _shown(frame))
+        width, height = size_of(data)
+        camera.height, camera.width = round(height * frame.width / width), frame.width
+    tracks = live.record_picture(books, camera, arrival, detections, crop_quota, _shown(frame))
     return "doubtful" if detections.doubtful else "picture", [track.animal_id is not None for track in tracks]
 
 

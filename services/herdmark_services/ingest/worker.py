@@ -1,26 +1,21 @@
 """The loop. It never waits for the models, so slow inference cannot cause a rebalance."""
 
 import time
-from concurrent.futures import Future
 from contextlib import closing
-from threading import Thread
 
 from herdmark.errors import HerdmarkError, UnavailableError
 from herdmark.herd.farm import Farm, FarmGoneError, ModelChangedError
-from herdmark.pipeline import live
-from herdmark.vision.detections import Detections
 from herdmark_services.common import dead_letters
 from herdmark_services.common.broker import Broker, Letter, topic
-from herdmark_services.common.messages import Frame
 from herdmark_services.common.service import Service, log
 from herdmark_services.common.settings import HOUR_S, Settings
 from herdmark_services.common.stores import open_farms, platform_stores
 from herdmark_services.ingest import metrics, storing
 from herdmark_services.ingest.announcer import Announcer
+from herdmark_services.ingest.asking import Asking, ForTeacherError
 from herdmark_services.ingest.intake import Intake
 from herdmark_services.ingest.lines import Entry, Line
-from herdmark_services.ingest.models import Models
-from herdmark_services.ingest.turns import Pace, Turns
+from herdmark_services.ingest.turns import Pace
 
 ATTEMPTS = 3
 REST_S = 1.0
@@ -40,14 +35,14 @@ def run_ingest(settings: Settings, service: Service) -> None:
 
 class Worker:
     def __init__(self, settings: Settings, service: Service) -> None:
-        self._settings, self._service, self._models = settings, service, Models(settings)
+        self._settings, self._service, self._asking = settings, service, Asking(settings)
         self._stores, self._broker = platform_stores(settings, LOCK_WAIT_S), Broker.of(settings)
         with self._broker.reached():
             self._producer = self._broker.producer()
         self._intake = Intake(self._broker)
         self._announcer = Announcer(self._stores, self._broker, self._producer, service)
         self._farms: dict[str, Farm] = {}
-        self._turns, self._pace = Turns(), Pace(settings.live_lag_s)
+        self._pace = Pace(settings.live_lag_s)
         self._retention_s = settings.frame_retention_hours * HOUR_S
         self._warned_at = 0.0
 
@@ -63,7 +58,7 @@ class Worker:
             with self._service.attempt("receive"):
                 self._intake.receive(0.001 if is_busy else 0.05)
             self._shed()
-            self._ask_models()
+            self._asking.ask(self._awake(), self._farms)
             is_busy = self._store()
             self._service.beat()
 
@@ -84,7 +79,7 @@ class Worker:
             self._farms[slug].id: slug for slug in self._intake.farms & self._farms.keys()
         }
         metrics.RETENTION.set(self._retention_s)
-        metrics.WINDOW.set(self._turns.window)
+        metrics.WINDOW.set(self._asking.turns.window)
         metrics.LAG.clear()
         metrics.LAG_S.clear()
         for name, messages, seconds in self._intake.lags():
@@ -104,7 +99,7 @@ class Worker:
         return [line for line in self._intake.lines if line.rests_until <= now and line.farm in self._farms]
 
     def _shed(self) -> None:
-        """Keeps the live picture current, and the backlog from expiring."""
+        """Keeps the live picture current, a learning camera's too, and the backlog from expiring."""
         now, deferred = time.time(), list[tuple[Line, Entry]]()
         for line in self._awake():
             patience_s = self._settings.live_lag_s if line.is_live else SAMPLE_BACKLOG_AT * self._retention_s
@@ -113,6 +108,13 @@ class Worker:
                     deferred += [(line, entry) for entry in group]
                 else:
                     self._intake.skip(line, group[0])
+            first, is_deferred = line.entries[0], bool(deferred) and deferred[-1][0] is line
+            if (
+                line.is_superseded
+                and not is_deferred
+                and not self._pace.failed_since(line.farm, first.appended)
+            ):
+                self._intake.skip(line, first)
         with self._service.attempt("defer"):
             letters = (
                 Letter(topic("backlog", line.farm), entry.key, entry.value) for line, entry in deferred
@@ -121,29 +123,6 @@ class Worker:
             for line, entry in deferred:
                 self._intake.done(line, entry)
                 metrics.FRAMES.labels(line.farm, line.camera, line.lane, "deferred").inc()
-
-    def _ask_models(self) -> None:
-        lines = self._awake()
-        in_flight = sum(entry.seen is not None for line in lines for entry in line.entries)
-        while turn := self._turns.next(lines, in_flight):
-            line, entry = turn
-            entry.seen, in_flight = Future(), in_flight + 1
-            arguments = (self._farms[line.farm], line.lane, entry.message, entry.seen, in_flight)
-            Thread(target=self._perceive, args=arguments, daemon=True).start()  # A stop does not wait for it.
-
-    def _perceive(
-        self, farm: Farm, lane: str, frame: Frame, seen: Future[Detections | None], in_flight: int
-    ) -> None:
-        try:
-            with farm.reading() as books:
-                if live.is_stored(books, storing.arrival_of(frame, lane)):
-                    return seen.set_result(None)
-            asked_at = time.monotonic()
-            detections = self._models.perceive(farm, frame)
-            self._turns.answered(time.monotonic() - asked_at, in_flight)
-            return seen.set_result(detections)
-        except Exception as error:
-            return seen.set_exception(error)
 
     def _store(self) -> bool:
         """The entries that are ready, those that waited longest first. Returns whether there were any."""
@@ -163,8 +142,10 @@ class Worker:
                 self._bury(line, entry, entry.fault)
             else:
                 storing.store(self._farms[line.farm], line, entry, self._settings.crop_quota_mb * 10**6)
+        except ForTeacherError:
+            entry.for_teacher = True
         except ModelChangedError:
-            entry.seen, entry.retrying = None, True
+            entry.seen = None
         except (UnavailableError, FarmGoneError) as error:
             self._service.report("store", str(error))
             self._pace.failed(line.farm, time.time())
@@ -184,7 +165,7 @@ class Worker:
                 self._pace.stored(time.time())
             self._intake.done(line, entry)
         if entry.seen and (entry.fault or entry.seen.exception()):
-            entry.seen, entry.retrying = None, True
+            entry.seen = None
 
     def _bury(self, line: Line, entry: Entry, reason: str) -> None:
         origin = f"{line.lane}/{line.partition}/{entry.offset}"

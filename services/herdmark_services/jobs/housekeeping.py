@@ -8,7 +8,7 @@ from functools import partial
 from prometheus_client import Gauge
 
 from herdmark.errors import HerdmarkError, UnavailableError
-from herdmark.herd import cameras, galleries, segments
+from herdmark.herd import cameras, galleries, segments, students
 from herdmark.herd.farm import Farm, FarmGoneError
 from herdmark.pipeline import live
 from herdmark.pipeline.drift import drifts
@@ -20,12 +20,15 @@ from herdmark_services.common.messages import Order
 from herdmark_services.common.service import Service, log
 from herdmark_services.common.settings import Settings
 from herdmark_services.common.stores import open_farms, platform_stores, prune_crops
-from herdmark_services.jobs.schedule import FAILED, Schedule
+from herdmark_services.jobs.schedule import FAILED, Schedule, Tuition
 
 ROUND_S, THINNING_S = 2.0, 1.0
 GALLERY = Gauge("herdmark_gallery_version", "As published in Redis", ["farm"])
 FRAME_AGE = Gauge(
     "herdmark_last_frame_age_seconds", "Since the newest stored frame was captured", ["farm", "camera"]
+)
+LEARNING = Gauge(
+    "herdmark_camera_learning", "Whether it has no student that knows its view", ["farm", "camera"]
 )
 CROPS = Gauge("herdmark_crop_bytes", "Kept for training", ["farm"])
 DRIFT = Gauge(
@@ -37,15 +40,17 @@ DRIFT = Gauge(
 
 def run_jobs(settings: Settings, service: Service) -> None:
     stores: Stores | None = None
-    keeper, schedule = Housekeeper(settings, service), Schedule(settings)
+    keeper, schedule, tuition = Housekeeper(settings, service), Schedule(settings), Tuition(settings)
     while not service.stopping.is_set():
         with service.attempt("database"):
             stores = stores or platform_stores(settings)
             keeper.round(stores)
             schedule.tick(keeper.farms.values())
+            tuition.tick(keeper.farms.values())
         service.beat()
         service.stopping.wait(ROUND_S)
     schedule.stop()
+    tuition.stop()
 
 
 class Housekeeper:
@@ -59,7 +64,7 @@ class Housekeeper:
         before, self.farms = self.farms, open_farms(stores, self.farms)
         for slug in before.keys() - self.farms.keys():
             self._service.report(f"farm {slug}", None)
-            for gauge in (GALLERY, FRAME_AGE, CROPS, DRIFT, FAILED):
+            for gauge in (GALLERY, FRAME_AGE, LEARNING, CROPS, DRIFT, FAILED):
                 gauge.remove_by_labels({"farm": slug})
         if not self._configured:  # Topics, retention and quotas may have been changed since the last start.
             with self._service.attempt("topics"), self._broker.admin() as admin:
@@ -87,9 +92,11 @@ class Housekeeper:
             for camera in cameras.cameras(books):
                 if camera.last_frame:
                     FRAME_AGE.labels(slug, camera.name).set_function(partial(_age_s, camera.last_frame))
+                    LEARNING.labels(slug, camera.name).set(students.watcher(books, camera) == "learning")
         if live.close_ended(farm) or sealing:
             with farm.writing() as books:
                 galleries.seal_all(books, "learned from cameras")
+                students.prune(books, now() - timedelta(days=self._settings.crop_retention_days))
             with farm.reading() as books:
                 found = drifts(books)
             DRIFT.remove_by_labels({"farm": slug})

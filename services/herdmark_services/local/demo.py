@@ -39,7 +39,7 @@ def stream(settings: Settings, tell: Tell, advance: Callable[[float], None]) -> 
             tell(f"Adding {name}, and filming its {len(cows)} simulated cows.")
             video, herd = settings.home / f"{name}.mp4", herd_of(list(cows), np.random.default_rng(seed))
             Clip(herd, SECONDS, seed, farm=seed, fps=1).record(video)
-            farm, edge = add_farm(settings, name, sketch=False)
+            farm, edge = add_farm(settings, name, stand_in=False)
             edge.cameras, edges[farm] = [Camera(name="pen", source=str(video))], edge
             boxes.enter_context(Box(settings, edge).running())
         before, moved_at = 0.0, time.monotonic()

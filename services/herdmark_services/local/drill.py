@@ -80,7 +80,7 @@ class _Drill:
         self._stack, self._link, video = stack, link, stack.settings.home / "drill.mp4"
         clip = Clip(herd_of(list("abc"), np.random.default_rng(0)), 12, seed=1, fps=FPS, width=480)
         record_to_and_fro(clip, video, seconds)
-        self._farm, self._edge = add_farm(stack.settings, "drill", sketch=True)
+        self._farm, self._edge = add_farm(stack.settings, "drill", stand_in=True)
         self._start = datetime.now(UTC)
         self._edge.cameras = [Camera(name="pen", source=str(video), fps=FPS, replay=True, start=self._start)]
         self.box = Box(stack.settings, self._edge)

@@ -2,17 +2,19 @@
 
 import asyncio
 import hashlib
+import multiprocessing
 import os
 import shutil
 import ssl
 import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import certifi
-import rattler
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
@@ -31,27 +33,35 @@ class FetchError(HerdmarkError):
     pass
 
 
-def conda_programs(cache: Path, packages: tuple[str, ...], tell: Tell) -> Path:
+def conda_programs(cache: Path, packages: tuple[str, ...]) -> Path:
     """Returns the folder that has their `bin`."""
 
-    async def install(folder: Path) -> None:
+    def fetch(folder: Path) -> None:
+        # rattler's threads can crash an interpreter as it shuts down. Such a child ends without doing that.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as child:
+            child.submit(_install, packages, folder).result()
+
+    return _once(cache, packages, fetch)
+
+
+def _install(packages: tuple[str, ...], folder: Path) -> None:
+    import rattler
+
+    async def install() -> None:
         records = await rattler.solve(
             ["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect()
         )
         size = sum(record.size or 0 for record in records)
-        tell(f"Fetching {_names(packages)} from conda-forge: {size / 1e6:.0f} MB, once.")
+        print(f"Fetching {_names(packages)} from conda-forge: {size / 1e6:.0f} MB, once.", file=sys.stderr)
         await rattler.install(records, folder, show_progress=True)
 
-    def fetch(folder: Path) -> None:
-        try:
-            asyncio.run(install(folder))
-        except Exception as error:  # rattler's errors share no base class.
-            raise FetchError(
-                f"{_names(packages)}: could not be fetched from conda-forge ({str(error).splitlines()[0]}). "
-                "Check the connection and the free disk space, then run this again"
-            ) from None
-
-    return _once(cache, packages, fetch)
+    try:
+        asyncio.run(install())
+    except Exception as error:  # rattler's errors share no base class.
+        raise FetchError(
+            f"{_names(packages)}: could not be fetched from conda-forge ({str(error).splitlines()[0]}). "
+            "Check the connection and the free disk space, then run this again"
+        ) from None
 
 
 def kafka_jars(cache: Path, programs: Path, tell: Tell) -> Path:

@@ -20,12 +20,12 @@ from herdmark_services.local.processes import Daemon
 from herdmark_services.local.servers import herdmark
 
 
-def add_farm(settings: Settings, name: str, sketch: bool) -> tuple[Farm, EdgeFile]:
+def add_farm(settings: Settings, name: str, stand_in: bool) -> tuple[Farm, EdgeFile]:
     farm = farms.add(settings, name, name, "UTC")
-    if sketch:
+    if stand_in:
         with farm.writing() as books:
             books.row.models = farm.models | {
-                "segment": farm.objects.put("models", default_weights("sketch"))
+                "segment": farm.objects.put("models", default_weights("student"))
             }
     return farm, farms.credentials(settings, farm)
 

@@ -70,7 +70,7 @@ class Servers:
 
     @property
     def _programs(self) -> Path:
-        return conda_programs(self.settings.programs, SERVERS, self.tell)
+        return conda_programs(self.settings.programs, SERVERS)
 
     def _kafka(self) -> Launch:
         settings, folder = self.settings, self.settings.platform / "kafka"

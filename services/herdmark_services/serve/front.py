@@ -21,6 +21,7 @@ from herdmark.vision.skeleton import joined
 from herdmark_services.common.perception import (
     BAD_PICTURE,
     MODEL_FAILED,
+    Glance,
     Job,
     Question,
     pack,
@@ -47,6 +48,11 @@ class Front:
                 job = Job(*question)
                 return Response(
                     pack(await self._stages["close_up"].options(multiplexed_model_id=job.model).remote(job))
+                )
+            if request.url.path.endswith("/student"):
+                glance = Glance.model_validate(question)
+                return Response(
+                    await self._stages["student"].options(multiplexed_model_id=glance.student).remote(glance)
                 )
             if request.url.path.endswith("/depth"):
                 return Response(await self._backs(Job(*question)))

@@ -20,7 +20,13 @@ def run_serve(settings: Settings, service: Service) -> None:
 
         service.stop_on_signals()  # Ray has just taken SIGTERM for itself.
         cores, gpus = (int(ray.cluster_resources().get(kind, 0)) for kind in ("CPU", "GPU"))
-        sizing = Sizing(gpu=gpus > 0, max_replicas=gpus or max(1, cores // 2), cores=min(2, cores))
+        sizing = Sizing(
+            gpu=gpus > 0,
+            max_replicas=gpus or max(1, cores // 2),
+            cores=min(2, cores),
+            max_students=gpus or max(1, cores // 2),
+            student_cores=0,
+        )
         serve.start(http_options={"host": "127.0.0.1", "port": settings.port(Port.MODELS)})
         serve.run(build(sizing), name=APPLICATION, route_prefix="/perceive")
         while not service.stopping.wait(1):

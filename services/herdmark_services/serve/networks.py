@@ -5,7 +5,7 @@ from typing import Any
 
 from herdmark.pipeline.backs import detected
 from herdmark.weights import Card
-from herdmark.weights.networks import network_of
+from herdmark.weights.networks import served
 
 Model = Callable[[Any], Any]
 
@@ -17,7 +17,7 @@ def teacher() -> Model:
 
 
 def from_weights(weights: bytes) -> Model:
-    family, network = Card.of(weights).family, network_of(weights)
+    family, network = Card.of(weights).family, served(weights)
     if family == "dorsal":
         return lambda depths: [detected(depth, network.embed) for depth in depths]
     method = {"coat": "embed", "posture": "read", "face": "embed_pictures", "muzzle": "embed_pictures"}.get(

@@ -1,6 +1,7 @@
 """A deployment for each stage. It holds no state but the models that it has loaded."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any
@@ -20,12 +21,14 @@ from herdmark_services.serve.binding import listen_only_on_the_nodes_address
 
 MODELS_A_REPLICA = 64
 BATCH = 8
+NICENESS = 8  # of the teacher, so that students on the same machine are not kept waiting
 
 
 class Stage:
     """Serve makes each batch of calls for one model id, whichever farms they come from."""
 
-    def __init__(self) -> None:
+    def __init__(self, gives_way: bool) -> None:
+        os.nice(NICENESS * gives_way)
         from herdmark_services.serve import networks  # here, so that only replicas pay for torch
 
         listen_only_on_the_nodes_address()

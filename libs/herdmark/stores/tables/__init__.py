@@ -14,6 +14,7 @@ from herdmark.stores.tables.footage import (
     Segment,
     SightingRow,
     Stream,
+    TaughtFrame,
     Track,
 )
 from herdmark.stores.tables.herd import Animal, Assignment, Change, GalleryVersion, Label, Reference, Ruling
@@ -50,6 +51,7 @@ __all__ = [
     "Segment",
     "SightingRow",
     "Stream",
+    "TaughtFrame",
     "Track",
     "Turn",
     "Webhook",

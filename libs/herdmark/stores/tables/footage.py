@@ -33,6 +33,25 @@ class Camera(OfFarm, Row):
     height: Mapped[int | None]
     picture: Mapped[bytes | None] = mapped_column(deferred=True)  # a recent JPEG
     picture_frame_id: Mapped[int | None] = mapped_column(ForeignKey("frames.id"), index=True)
+    modality: Mapped[Modality] = mapped_column(String, server_default="coat")  # of its last frame
+    student: Mapped[str | None]  # the key of its weights
+    agreement: Mapped[float | None]  # of the student with the teacher, lately
+    unaudited: Mapped[int] = mapped_column(server_default="0")  # frames since the teacher checked one
+    unfamiliar: Mapped[bool] = mapped_column(server_default=false())  # its last picture, to the student
+    distilled_at: Mapped[datetime | None]
+    attempts: Mapped[int] = mapped_column(server_default="0")  # at distilling, since one passed
+
+
+class TaughtFrame(OfFarm, Row):
+    """A whole picture, and what the teacher made of it."""
+
+    __tablename__ = "taught_frames"
+    __table_args__ = (UniqueConstraint("farm_id", "picture"),)
+    camera_id: Mapped[int] = mapped_column(ForeignKey("cameras.id"), index=True)
+    picture: Mapped[str]  # key of a JPEG
+    labels: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    stored_at: Mapped[datetime] = mapped_column(default=now)
+    learned: Mapped[bool] = mapped_column(default=False)  # from, by a student
 
 
 class Apart(OfFarm, Row):

@@ -7,13 +7,14 @@ from sqlalchemy import (
     Index,
     String,
     UniqueConstraint,
+    event,
     false,
     text,
 )
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from herdmark.modalities import Modality
-from herdmark.stores.tables.base import OfFarm, Row, WithView, now
+from herdmark.stores.tables.base import FarmRow, OfFarm, Row, WithView, now
 
 
 class Animal(OfFarm, Row):
@@ -82,6 +83,7 @@ class Ruling(Row):
 
 class Reference(OfFarm, WithView, Row):
     __tablename__ = "gallery_references"
+    __table_args__ = (Index("ix_references_changed", "farm_id", "revision"),)
     animal_id: Mapped[int | None] = mapped_column(ForeignKey("animals.id"), index=True)
     modality: Mapped[Modality] = mapped_column(String)
     origin: Mapped[str]  # person or machine
@@ -90,6 +92,14 @@ class Reference(OfFarm, WithView, Row):
     track_id: Mapped[int | None] = mapped_column(ForeignKey("tracks.id"), index=True)
     active: Mapped[bool] = mapped_column(default=True)
     tail: Mapped[bytes | None]  # its embedding, while no chunk of the current version holds it
+    revision: Mapped[int] = mapped_column(server_default="0")  # the farm's, when this last changed
+
+
+@event.listens_for(Session, "before_flush")
+def _date_references(session: Session, *_: object) -> None:
+    for row in (*session.new, *session.dirty):
+        if isinstance(row, Reference) and session.is_modified(row):
+            row.revision = session.get_one(FarmRow, row.farm_id).revision
 
 
 class GalleryVersion(OfFarm, Row):

@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from herdmark.errors import NotFoundError
 from herdmark.frames.camera_settings import CameraSettings
-from herdmark.herd import cameras
+from herdmark.herd import cameras, students
 from herdmark.herd.farm import Books
 from herdmark.herd.sightings import sightings_in
 from herdmark.names import Name
@@ -40,6 +40,9 @@ class CameraView(CameraSetup):
     id: int
     name: str
     health: Literal["live", "unreliable", "silent", "uploads"]
+    watcher: students.Watcher = Field(
+        description="While it is learning, the teacher sees only some of its frames."
+    )
     last_frame: datetime | None
     lag_s: float | None
     has_picture: bool
@@ -61,6 +64,7 @@ def shown(books: Books, row: Camera) -> CameraView:
         else "unreliable"
         if row.doubtful
         else "live",
+        watcher=students.watcher(books, row),
         last_frame=row.last_frame,
         lag_s=row.lag_s,
         has_picture=row.picture_frame_id is not None,

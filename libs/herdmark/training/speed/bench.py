@@ -1,0 +1,119 @@
+"""Speed and agreement on real video, and identity on simulated video."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from herdmark.arrays import Picture
+from herdmark.evaluation.against_truth import paired, recognition
+from herdmark.herd.farm import Farm
+from herdmark.herd.sightings import sightings_in
+from herdmark.labels.taught import Agreement
+from herdmark.pipeline.identify import Options, identify, sources_in
+from herdmark.pipeline.local import LocalStages
+from herdmark.sim.clip import Clip, two_visits
+from herdmark.stores.tables import Stream
+from herdmark.training import distillation
+from herdmark.training.course import Tracker
+from herdmark.training.recipe import Recipe
+from herdmark.training.speed.pipelines import CAMERA, FPS, Run, farm_with, ours, papers
+from herdmark.training.speed.stopwatch import apart
+from herdmark.vision.detections import Detections
+from herdmark.weights.teacher import default_teacher
+
+Figures = dict[str, Any]
+
+
+def on_real_video(taught_on: Path, measured_on: Path, recipe: Recipe, track: Tracker) -> Figures:
+    with TemporaryDirectory() as scratch:
+        farm = farm_with(Path(scratch), None)
+        outcome = _distilled(
+            farm, LocalStages.of(farm, default_teacher().find), taught_on, distillation.FRAMES, recipe, track
+        )
+    runs: dict[str, tuple[Run, int]] = {}
+    for name in track(["teacher", "paper", "every_frame", "tuned"], "Timing"):
+        if name == "paper":
+            runs[name] = apart(papers, measured_on, runs["teacher"][0].seen)
+        else:
+            runs[name] = apart(
+                ours, measured_on, None if name == "teacher" else outcome.weights, name == "tuned"
+            )
+    teacher, paper, every_frame, tuned = (run for run, _ in runs.values())
+    return {
+        "speedup_over_paper": round(paper.frame_s / tuned.frame_s, 1),
+        "speedup_every_frame": round(paper.frame_s / every_frame.frame_s, 1),
+        "agreement_with_teacher": _agreement(tuned, teacher),
+        "frames_by_student": sum(seen.by_student for seen in tuned.seen) / tuned.frames,
+        "gate": {
+            "passed": outcome.passed,
+            "agreement": outcome.agreement,
+            "behaviour": outcome.same_behaviour,
+        },
+        "paper_input": paper.sizes,
+        "pipelines": {
+            name: {
+                "frames": run.frames,
+                "ms_a_frame": round(1000 * run.frame_s, 1),
+                "stages_ms": {stage: round(1000 * s / run.frames, 1) for stage, s in run.stages.items()},
+                "memory_mb": memory,
+                "agreement": _agreement(run, teacher) if run.seen else None,
+            }
+            for name, (run, memory) in runs.items()
+        },
+    }
+
+
+def pens(seed: int) -> tuple[Clip, Clip]:
+    """At 720p."""
+    first, second = (replace(clip, seconds=30, fps=FPS, width=1280) for clip in two_visits(seed))
+    return first, second
+
+
+def on_simulated_video(seed: int, recipe: Recipe, track: Tracker) -> tuple[Figures, bytes]:
+    """How many of a second visit's cows bear the names of the first. Returns the first's student too."""
+    clips, teacher, known = pens(seed), default_teacher(), dict[int, Detections]()
+
+    def taught(picture: Picture) -> Detections:
+        if (key := hash(picture.tobytes())) not in known:
+            known[key] = teacher.find(picture)
+        return known[key]
+
+    with TemporaryDirectory() as scratch:
+        videos = [Path(scratch, f"{number}.mp4") for number in range(2)]
+        truths = [clip.record(video) for clip, video in zip(clips, videos, strict=True)]
+        farm = farm_with(Path(scratch, "lessons"), None)
+        student = _distilled(
+            farm, LocalStages.of(farm, taught), videos[0], len(truths[0]), recipe, track
+        ).weights
+        figures = {}
+        for name, weights in track([("teacher", None), ("student", student)], "Identifying"):
+            farm, pairs = farm_with(Path(scratch, name), weights), []
+            for source, truth in zip(sources_in(videos), truths, strict=True):
+                list(identify(farm, LocalStages.of(farm, taught), source, Options(FPS)))
+                with farm.reading() as books:
+                    pairs.append(
+                        list(
+                            paired(
+                                sightings_in(books, books.session.get_one(Stream, source.stream_id)), truth
+                            )
+                        )
+                    )
+            score = recognition(pairs[0], pairs[1], truths[1], set(clips[0].cows))
+            figures[name] = {
+                "recognised": round(score.recognised / score.appearances, 4),
+                "names_right": round(score.right / max(1, score.named), 4),
+            }
+    return {"identity_simulated": figures}, student
+
+
+def _distilled(
+    farm: Farm, teacher: LocalStages, video: Path, frames: int, recipe: Recipe, track: Tracker
+) -> distillation.Outcome:
+    scenes = distillation.labelled_by(teacher, sources_in([video]), None, frames, track)
+    return distillation.distil(farm, CAMERA, recipe, scenes, track=track)
+
+
+def _agreement(run: Run, teacher: Run) -> float:
+    frames = zip(run.seen, teacher.seen, strict=True)
+    return round(sum((Agreement.between(a.sure_boxes, b.sure_boxes) for a, b in frames), Agreement()).f1, 3)

@@ -1,0 +1,130 @@
+"""Pictures on their way to the models: a student's at once, and the teacher's as the budget allows."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from threading import Thread
+
+from herdmark.arrays import Array
+from herdmark.errors import HerdmarkError
+from herdmark.herd import cameras, students
+from herdmark.herd.farm import Farm
+from herdmark.labels.taught import Agreement, labels_of
+from herdmark.pipeline import live
+from herdmark.vision.detections import Detections
+from herdmark_services.common.arrivals import arrival_of
+from herdmark_services.common.messages import Frame
+from herdmark_services.common.service import log
+from herdmark_services.common.settings import Settings
+from herdmark_services.ingest import metrics, storing
+from herdmark_services.ingest.lines import Entry, Line
+from herdmark_services.ingest.models import Models
+from herdmark_services.ingest.turns import TeacherBudget, Turns
+
+MOST_AUDITS = 100  # that wait, each with its picture
+Work = Callable[[Farm, Line, Entry], Detections | None]
+
+
+class ForTeacherError(Exception):
+    """The camera has no student that knows this view."""
+
+
+class Asking:
+    def __init__(self, settings: Settings) -> None:
+        self._models, self._budget = Models(settings), TeacherBudget(settings.teacher_share)
+        self.turns, self._teachers_turns = Turns(), Turns()
+        # An audit has a line of its own, so that its camera does not wait for the teacher.
+        self._audits: dict[tuple[str, str], Line] = {}
+        self._audited: dict[Line, tuple[str, Array]] = {}  # the student, and its boxes
+
+    def ask(self, lines: list[Line], farms: dict[str, Farm]) -> None:
+        audits = []
+        for key, line in list(self._audits.items()):
+            if line.farm not in farms or line.entries[0].is_ready:
+                del self._audits[key], self._audited[line]
+            else:
+                audits.append(line)
+        quick = [line for line in lines if not line.entries[0].for_teacher]
+        self._hand_out(self.turns, quick, farms, self._see, lambda *_: True)
+        slow = [line for line in lines if line.entries[0].for_teacher] + audits
+        self._hand_out(self._teachers_turns, slow, farms, self._teach, self._budget.allows)
+
+    def _hand_out(
+        self,
+        turns: Turns,
+        lines: list[Line],
+        farms: dict[str, Farm],
+        work: Work,
+        allows: Callable[[str, int], bool],
+    ) -> None:
+        def run(line: Line, entry: Entry, seen: Future[Detections | None], in_flight: int) -> None:
+            asked_at = time.monotonic()
+            try:
+                found = work(farms[line.farm], line, entry)
+            except Exception as error:
+                return seen.set_exception(error)
+            turns.answered(time.monotonic() - asked_at, in_flight)
+            return seen.set_result(found)
+
+        busy = Counter(line.farm for line in lines if line.entries[0].seen)
+        while line := turns.next(
+            (it for it in lines if it.entries[0].needs_models and allows(it.farm, busy[it.farm])),
+            busy.total(),
+        ):
+            entry = line.entries[0]
+            entry.seen = Future()
+            busy[line.farm] += 1
+            # A stop does not wait for it.
+            Thread(target=run, args=(line, entry, entry.seen, busy.total()), daemon=True).start()
+
+    def _see(self, farm: Farm, line: Line, entry: Entry) -> Detections | None:
+        """None if it is stored already."""
+        arrival = arrival_of(frame := entry.frame, line.lane)
+        with farm.reading() as books:
+            if live.is_stored(books, arrival):
+                return None
+            camera = cameras.find(books, frame.camera) if frame.jpeg else None
+            expected = live.expected(books, arrival) if camera and camera.student else []
+        if (
+            camera
+            and camera.student
+            and (seen := self._models.watch(farm, frame, camera.student, expected)) is not None
+        ):
+            if students.is_audit_due(camera):
+                self._await_audit(line, frame, camera.student, seen)
+            return seen
+        if frame.depth or "segment" in farm.models:
+            return self._models.perceive(farm, frame)
+        raise ForTeacherError
+
+    def _await_audit(self, of: Line, frame: Frame, student: str, seen: Detections) -> None:
+        if (of.farm, frame.camera) not in self._audits and len(self._audits) < MOST_AUDITS:
+            line = Line(of.farm, "audit", 0, frame.camera, deque([Entry(0, 0, frame, for_teacher=True)]))
+            self._audited[line] = (student, seen.sure_boxes)
+            self._audits[of.farm, frame.camera] = line
+
+    def _teach(self, farm: Farm, line: Line, entry: Entry) -> Detections:
+        frame, audited, began = entry.frame, self._audited.get(line), time.monotonic()
+        try:
+            found = self._models.perceive(farm, frame)
+        finally:
+            self._budget.spend(line.farm, began, time.monotonic())
+        metrics.TEACHER.labels(line.farm).inc(time.monotonic() - began)
+        try:
+            _learn(farm, frame, found, audited)
+        except HerdmarkError as error:  # The frame itself can still be stored.
+            log.warning("a lesson was not kept", farm=line.farm, camera=line.camera, reason=str(error))
+        return found
+
+
+def _learn(farm: Farm, frame: Frame, found: Detections, audited: tuple[str, Array] | None) -> None:
+    width, height = storing.size_of(jpeg := frame.jpeg or b"")
+    labels = labels_of(found, (height, width), frame.width / width)
+    with farm.writing() as books:
+        camera = cameras.camera_named(books, frame.camera)
+        if audited:
+            agreement = Agreement.between(audited[1], found.sure_boxes)
+            students.audit(camera, audited[0], agreement.f1, agreement.boxes)
+        if not found.doubtful:
+            students.keep(books, camera, jpeg, labels)
