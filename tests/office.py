@@ -83,7 +83,7 @@ def full_farm(home, name):
         camera.height, camera.width = 540, 960
         stream = books.session.scalars(select(Stream).filter_by(farm_id=farm.id)).first()
         first = books.session.scalars(select(FrameRow).filter_by(stream_id=stream.id, sequence=0)).one()
-        cameras.show(books, camera, stream, first, jpeg)
+        cameras.show(camera, stream, first, jpeg, is_first=True)
         galleries.new_version(books, NASTY[0])
         webhooks.add(books, f"{NOWHERE}/hook", [NOWHERE])
         own, report = {"farm_id": farm.id}, farm.objects.put("reports", b"<p>A month")

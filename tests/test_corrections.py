@@ -90,7 +90,7 @@ def test_undoing_an_enrolment_brings_back_the_references_it_pushed_out(farm):
     undo(farm, last_change(farm))
     with farm.reading() as books:
         assert [row.cutout for row in galleries.active_references(books)] == good
-        assert len(galleries.live(books).embeddings) == 50
+        assert len(galleries.live(books).ids) == 50
 
 
 def test_undoing_a_merge_returns_the_videos_filmed_meanwhile(farm):

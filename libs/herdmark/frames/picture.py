@@ -40,11 +40,14 @@ def read_picture(path: Path) -> Picture:
         return flattened(image, background="grey")  # White or black would pass for coat.
 
 
-def decode_jpeg(data: bytes, longest: int) -> Picture:
+def decode_jpeg(data: bytes, longest: int, needed: int | None = None) -> Picture:
+    """If only so many pixels of its long side are `needed`, it may be decoded at a half or a quarter."""
     try:
         with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
             if max(image.size) > longest:
                 raise BadPictureError(f"the picture is past the limit of {longest} pixels a side")
+            if needed:
+                image.draft("RGB", (needed * image.width // max(image.size), 1))
             return np.array(image.convert("RGB"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise BadPictureError("the picture is not a whole JPEG") from None

@@ -1,7 +1,8 @@
 """A farm's cameras, and which of them cannot see the same animal at once."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cache
 from itertools import permutations
 
 from sqlalchemy import Select, delete, select
@@ -10,7 +11,6 @@ from sqlalchemy.orm import aliased
 from herdmark.errors import HerdmarkError
 from herdmark.frames.camera_settings import CameraSettings
 from herdmark.herd.farm import Books
-from herdmark.herd.streams import time_of
 from herdmark.stores.tables import Apart, Camera, FrameRow, Stream, Track, now
 
 MAX_CAMERAS = 500
@@ -43,17 +43,12 @@ def note_frame(camera: Camera, time: datetime | None) -> None:
         camera.last_frame, camera.lag_s = time, (now() - time).total_seconds()
 
 
-def show(books: Books, camera: Camera, stream: Stream, frame: FrameRow, jpeg: Callable[[], bytes]) -> None:
+def show(camera: Camera, stream: Stream, frame: FrameRow, jpeg: Callable[[], bytes], is_first: bool) -> None:
     """Makes a stored frame the camera's latest picture, unless that is about as new."""
-    session = books.session
-    if shown := camera.picture_frame_id and session.get(FrameRow, camera.picture_frame_id):
-        its = session.get_one(Stream, shown.stream_id)
-        later_s = (time_of(stream, frame.offset_s) - time_of(its, shown.offset_s)).total_seconds()
-        if (its.id == stream.id and frame.offset_s - shown.offset_s < PICTURE_EVERY_S) or (
-            stream.lane and later_s < 0
-        ):
-            return
-    camera.picture, camera.picture_frame_id = jpeg(), frame.id
+    time = (stream.started_at or stream.added_at) + timedelta(seconds=frame.offset_s)
+    later_s = (time - camera.picture_at).total_seconds() if camera.picture_at else PICTURE_EVERY_S
+    if later_s >= PICTURE_EVERY_S or (is_first and (later_s >= 0 or not stream.lane)):
+        camera.picture, camera.picture_frame_id, camera.picture_at = jpeg(), frame.id, time
 
 
 def settings_of(camera: Camera) -> CameraSettings:
@@ -87,6 +82,7 @@ def apart_from(books: Books, name: str) -> list[str]:
     return list(books.session.scalars(others))
 
 
+@cache
 def at_once() -> Select[Track, Track]:
     """Each Track with those Elsewhere: at the same time, on a camera that does not overlap its own."""
     return (

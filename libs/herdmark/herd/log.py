@@ -11,6 +11,9 @@ from herdmark.stores.tables import Animal, Assignment, Change, Label, Reference,
 Origin = Literal["person", "machine"]
 Kind = Literal["enrol", "name", "merge", "found", "vote", "confirm", "deny", "split", "arrive", "leave"]
 SHOWN = [*(kind for kind in get_args(Kind) if kind != "vote"), "withdrawn"]
+NAMES = select(Animal.id, Label.name, Label.provisional, Animal.left_as).outerjoin(
+    Label, (Label.animal_id == Animal.id) & Label.until.is_(None)
+)
 
 
 def begin(books: Books, kind: Kind, origin: Origin, summary: str = "") -> Change:
@@ -58,17 +61,12 @@ def labels(books: Books) -> dict[int, Label]:
 
 def names(books: Books, among: Select[int | None] | None = None) -> dict[int, tuple[str, bool]]:
     """What history calls each animal, and whether that is provisional. One who has left keeps her last."""
-    left = select(Animal.id, Animal.left_as).where(
-        Animal.farm_id == books.farm.id, Animal.left_as.is_not(None)
-    )
-    in_use = select(Label.animal_id, Label.name, Label.provisional).filter_by(
-        farm_id=books.farm.id, until=None
-    )
-    if among is not None:
-        left, in_use = left.where(Animal.id.in_(among)), in_use.where(Label.animal_id.in_(among))
-    known = {animal: (str(name), False) for animal, name in books.session.execute(left)}
-    return known | {
-        animal: (name, provisional) for animal, name, provisional in books.session.execute(in_use)
+    own = NAMES.where(Animal.farm_id == books.farm.id)
+    rows = books.session.execute(own if among is None else own.where(Animal.id.in_(among)))
+    return {
+        animal: (str(name or left_as), bool(provisional))
+        for animal, name, provisional, left_as in rows
+        if name or left_as
     }
 
 

@@ -1,11 +1,12 @@
 """From one frame's detections to stored sightings.
 
-Nothing is remembered between frames but what is in the database, and each frame is one transaction. So a run
+All that is remembered between frames is in the database, and each frame is one transaction. So a run
 can be killed anywhere and carried on, and a frame that comes twice is stored once.
 """
 
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -18,6 +19,12 @@ from herdmark.vision.detections import Detections
 from herdmark.vision.tracking import TrackState
 
 CROP_EVERY = 10  # clear frames of a track
+
+
+class Stored(NamedTuple):
+    frame: FrameRow
+    tracks: dict[int, Track]  # of each detection that has one
+    outlook: following.Outlook
 
 
 def record(
@@ -50,15 +57,14 @@ def store(
     detections: Detections,
     crop_quota: int,
     jpeg: Callable[[], bytes] | None,
-) -> tuple[FrameRow, dict[int, Track]]:
-    """Returns the frame, and the track of each detection that has one."""
+) -> Stored:
     books.require_model(detections.model, detections.modality)
-    stream.position = moment.sequence
-    frame = books.add(FrameRow(stream_id=stream.id, doubtful=detections.doubtful, **asdict(moment)))
-    if jpeg:
-        cameras.show(books, camera, stream, frame, jpeg)
+    is_first, stream.position = stream.position < 0, moment.sequence
     camera.modality, camera.unaudited = detections.modality, camera.unaudited + detections.by_student
     camera.unfamiliar = bool(camera.student) and not detections.by_student
+    frame = books.add(FrameRow(stream_id=stream.id, doubtful=detections.doubtful, **asdict(moment)))
+    if jpeg:
+        cameras.show(camera, stream, frame, jpeg, is_first)
     before = following.open_tracks(books, stream)
     present = following.follow(books, stream, before, detections, moment.offset_s)
     if stream.started_at:
@@ -83,11 +89,11 @@ def store(
             crops.keep(books, frame, track, detections.cutouts[index], state.posture.view, crop_quota)
         if track.vote_due:
             naming.consider(books, track)
-    _note_seen(books, stream, list(present.values()), moment.offset_s)
-    books.session.add_all(sightings)
-    segments.note(books, camera, frame, sightings)
     following.miss_the_absent(before, list(present.values()), moment.offset_s)
-    return frame, present
+    books.session.add_all(sightings)
+    _note_seen(books, stream, list(present.values()), moment.offset_s)
+    segments.note(books, camera, frame, sightings)
+    return Stored(frame, present, following.Outlook.of([*before, *present.values()]))
 
 
 def finish(farm: Farm, stream_id: int, damage: str | None) -> None:

@@ -1,6 +1,9 @@
 """The tracker, with its memory in the database."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import permutations
+from typing import Any, Self
 
 import numpy as np
 from sqlalchemy import func, select
@@ -10,6 +13,7 @@ from herdmark.gallery.similarity import cosine
 from herdmark.herd.farm import Books
 from herdmark.modalities import Modality
 from herdmark.pipeline import looks, naming
+from herdmark.stores.codecs import pack_array, unpack_array
 from herdmark.stores.tables import Encounter, Stream, Track
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import SURE, Detections
@@ -25,12 +29,21 @@ def open_tracks(books: Books, stream: Stream) -> list[Track]:
     return list(books.session.scalars(tracks))
 
 
-def expected(books: Books, stream: Stream, offset_s: float) -> list[Expected]:
-    tracks = select(Track.id, Track.animal_id, Track.state).filter_by(stream_id=stream.id, open=True)
-    return [
-        TrackState(**state).expected(track, animal is not None, offset_s)
-        for track, animal, state in books.session.execute(tracks.order_by(Track.id))
-    ]
+@dataclass(frozen=True)
+class Outlook:
+    """A stream's open tracks, as they are after a frame: the state of each, and whether it has a name."""
+
+    tracks: dict[int, tuple[dict[str, Any], bool]]
+
+    @classmethod
+    def of(cls, tracks: Iterable[Track]) -> Self:
+        return cls({track.id: (track.state, track.animal_id is not None) for track in tracks if track.open})
+
+    def expected(self, offset_s: float) -> list[Expected]:
+        return [
+            TrackState(**state).expected(track, named, offset_s)
+            for track, (state, named) in self.tracks.items()
+        ]
 
 
 def follow(
@@ -40,16 +53,15 @@ def follow(
 
     Those that were only followed are numbered after the others.
     """
-    waiting, present = {track.id: track for track in tracks}, dict[int, Track]()
+    followed = {seen.track: index for index, seen in enumerate(detections.followed)}
     in_last_frame = {track for track in tracks if not track.state["missed"]}
-    for index, seen in enumerate(detections.followed, len(detections)):
-        if track := waiting.pop(seen.track, None):
-            track.state = (
-                TrackState(**track.state).followed(seen.box, None, seen.posture, offset_s).model_dump()
-            )
-            present[index] = track
-    if len(detections):
-        present = _follow_by_coat(books, stream, list(waiting.values()), detections, offset_s) | present
+    waiting = [track for track in tracks if track.id not in followed]
+    present = _follow_by_coat(books, stream, waiting, detections, offset_s) if len(detections) else {}
+    for track in tracks:
+        if (index := followed.get(track.id)) is not None:
+            seen = detections.followed[index]
+            state = TrackState(**track.state).followed(seen.box, seen.posture, offset_s, embedded=False)
+            track.state, present[len(detections) + index] = state.model_dump(), track
     if not in_last_frame.issuperset(present.values()):  # or they have met already
         _note_encounters(books, list(present.values()))
     return present
@@ -61,23 +73,24 @@ def _follow_by_coat(
     embeddings, postures = detections.embeddings, detections.postures
     assert embeddings is not None, "the embedding stage comes first"
     assert postures is not None, "the pose stage comes first"
+    looks.load(books, waiting)
     states = [TrackState(**track.state) for track in waiting]
-    alike = np.array([_resemblance(embeddings, *pair) for pair in zip(waiting, states, strict=True)])
+    alike = np.array([_resemblance(embeddings, track) for track in waiting])
     owners = associate(states, detections.boxes, alike, offset_s)
     present = {}
     for index, clear in enumerate(looks.are_clear(detections)):
         cutout, score = detections.cutouts[index], detections.scores[index]
-        seen = (detections.boxes[index], embeddings[index], postures[index], offset_s)
+        seen = (detections.boxes[index], postures[index], offset_s)
         track = waiting[owners[index]] if index in owners else None
         if track and clear and _has_slipped(books, track, embeddings[index], postures[index].view):
             looks.close(track)
         if track and track.open:
-            state = states[owners[index]].followed(*seen)
+            state = states[owners[index]].followed(*seen, embedded=True)
         elif score >= SURE:
             track, state = _new_track(books, stream, detections.modality), TrackState.first(*seen)
         else:
             continue
-        track.state = state.model_dump()
+        track.state, track.embedding = state.model_dump(), pack_array(embeddings[index, 0])
         _keep_if_best(track, cutout, float(score * (1 - detections.hidden[index])))
         if clear:
             view = state.posture.view if track.modality == "coat" else View()  # A back has but the one.
@@ -100,14 +113,15 @@ def miss_the_absent(tracks: list[Track], present: list[Track], offset_s: float) 
 
 def _has_slipped(books: Books, track: Track, embedding: Array, view: View) -> bool:
     if track.modality == "dorsal":
-        alike = _resemblance(embedding[None], track, TrackState(**track.state))
+        alike = _resemblance(embedding[None], track)
         is_other = books.calibration_for("dorsal").evidence(alike).item() < SAME_BACK
         return is_other or naming.contradicts(books, track, embedding, View())
     return looks.belies(track, embedding, view) or naming.contradicts(books, track, embedding, view)
 
 
-def _resemblance(embeddings: Array, track: Track, state: TrackState) -> Array:
-    remembered = np.array([state.embedding, *(embedding[0] for embedding in looks.embeddings_of(track))])
+def _resemblance(embeddings: Array, track: Track) -> Array:
+    assert track.embedding, "an open track has one"
+    remembered = np.array([unpack_array(track.embedding), *(look[0] for look in looks.embeddings_of(track))])
     best: Array = cosine(embeddings, remembered).max(1)
     return best
 

@@ -148,9 +148,8 @@ def _seen(farm: Farm, stages: Stages, stream: Stream, frame: Frame, skipping: bo
     """By the camera's student, if it has one that knows this view."""
     with farm.reading() as books:
         camera = cameras.camera_named(books, stream.camera)
-        expected = (
-            following.expected(books, stream, frame.moment.offset_s) if camera.student and skipping else []
-        )
+        tracks = following.open_tracks(books, stream) if camera.student and skipping else []
+        expected = following.Outlook.of(tracks).expected(frame.moment.offset_s)
     if not camera.student or (seen := stages.watch(camera.student, frame.picture, expected)) is None:
         return perceive(stages, frame.picture)
     if students.is_audit_due(camera):

@@ -4,7 +4,7 @@ Each message is stored once, as a frame. One with no picture to look at lends it
 it. Where there is none to lend it to, that time is a gap.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -16,7 +16,6 @@ from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import flow, following, looks, naming
 from herdmark.stores.tables import Camera, FrameRow, SightingRow, Stream, Track, now
 from herdmark.vision.detections import Detections
-from herdmark.vision.tracking import Expected
 
 HOLD_S = 60.0  # how long a picture may stand for later ones that nobody looked at
 BREAK_S = 30.0  # After so long unseen, tracks are not carried on.
@@ -42,9 +41,9 @@ def is_stored(books: Books, arrival: Arrival) -> bool:
     return _frame(books, arrival, arrival.moment.sequence) is not None
 
 
-def expected(books: Books, arrival: Arrival) -> list[Expected]:
-    stream = _open_part(books, arrival)
-    return following.expected(books, stream, arrival.moment.offset_s) if stream else []
+def outlook(books: Books, arrival: Arrival) -> following.Outlook:
+    stream = _open_part(books.session.scalars(_parts(books, arrival)).all(), arrival)
+    return following.Outlook.of(following.open_tracks(books, stream) if stream else [])
 
 
 def record_picture(
@@ -54,22 +53,26 @@ def record_picture(
     detections: Detections,
     crop_quota: int,
     jpeg: Callable[[], bytes] | None = None,
-) -> list[Track]:
-    """Returns the tracks in it. This and its fellows are for frames that are not yet stored."""
-    stream = _part_for(books, camera, arrival)
-    before = _last_picture(books, stream)
+) -> flow.Stored:
+    """This and its fellows are for frames that are not yet stored."""
+    with books.session.no_autoflush:
+        parts = books.session.scalars(_parts(books, arrival)).all()
+        stream = _part_for(books, camera, parts, arrival)
+        before = _last_picture(books, stream)
     if before and arrival.moment.offset_s > before.offset_s + before.duration_s + BREAK_S:
         for track in following.open_tracks(books, stream):
             looks.close(track)
-    frame, present = flow.store(books, camera, stream, arrival.moment, detections, crop_quota, jpeg)
+    camera.doubtful = detections.doubtful
+    stored = flow.store(books, camera, stream, arrival.moment, detections, crop_quota, jpeg)
+    frame, present = stored.frame, list(stored.tracks.values())
     # What said "unchanged" since this picture may have overtaken it on the other road.
-    if overtaken_s := gaps.fill(books, f"orphaned/{_picture_key(arrival, frame.sequence)}"):
-        segments.prolong(books, frame, overtaken_s)
-    camera.doubtful = frame.doubtful
+    is_overtaken = any(part.position > frame.sequence for part in parts)
+    if is_overtaken and (seconds := gaps.fill(books, f"orphaned/{_picture_key(arrival, frame.sequence)}")):
+        segments.prolong(books, frame, seconds)
     _note_if_blind(books, arrival, frame, bool(present))
-    naming.keep_to_one_place(books, list(present.values()))
+    naming.keep_to_one_place(books, present)
     events.queue(books, frame)
-    return list(present.values())
+    return stored
 
 
 def record_unchanged(books: Books, arrival: Arrival, since: int) -> None:
@@ -131,16 +134,16 @@ def _frame(books: Books, arrival: Arrival, sequence: int) -> FrameRow | None:
     return books.session.scalar(frames.with_only_columns(FrameRow))
 
 
-def _open_part(books: Books, arrival: Arrival) -> Stream | None:
-    fitting = _parts(books, arrival).where(
-        Stream.lane == arrival.lane, Stream.position < arrival.moment.sequence, Stream.detail == "whole"
+def _open_part(parts: Sequence[Stream], arrival: Arrival) -> Stream | None:
+    own = (part for part in parts if part.lane == arrival.lane and part.detail == "whole")
+    return max(
+        (p for p in own if p.position < arrival.moment.sequence), key=lambda p: p.position, default=None
     )
-    return books.session.scalar(fitting.order_by(Stream.position.desc()).limit(1))
 
 
-def _part_for(books: Books, camera: Camera, arrival: Arrival) -> Stream:
+def _part_for(books: Books, camera: Camera, parts: Sequence[Stream], arrival: Arrival) -> Stream:
     """Tracking needs frames in order, so one that comes too late for every part begins another."""
-    stream = _open_part(books, arrival) or streams.open_part(
+    stream = _open_part(parts, arrival) or streams.open_part(
         books,
         arrival.stream,
         arrival.camera,
@@ -160,7 +163,11 @@ def _last_picture(books: Books, stream: Stream) -> FrameRow | None:
 
 
 def _note_pictureless(books: Books, arrival: Arrival, kind: str) -> Stream:
-    stream, moment = _part_for(books, cameras.camera_named(books, arrival.camera), arrival), arrival.moment
+    parts = books.session.scalars(_parts(books, arrival)).all()
+    stream, moment = (
+        _part_for(books, cameras.camera_named(books, arrival.camera), parts, arrival),
+        arrival.moment,
+    )
     stream.position = moment.sequence
     books.add(
         FrameRow(

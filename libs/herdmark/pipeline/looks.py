@@ -3,11 +3,14 @@
 from dataclasses import asdict
 
 import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm.attributes import set_committed_value
 
 from herdmark.arrays import Array
 from herdmark.dorsal.back import Back
 from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.similarity import cosine, most_varied
+from herdmark.herd.farm import Books
 from herdmark.modalities import Modality
 from herdmark.stores.codecs import pack_array, pack_cutout, pack_jpeg, unpack_array
 from herdmark.stores.tables import Look, Track
@@ -71,6 +74,14 @@ def portrait(cutout: Cutout, modality: Modality, side: int) -> bytes:
     )
 
 
+def load(books: Books, tracks: list[Track]) -> None:
+    """In one query, where asking each track would take one each."""
+    theirs = select(Look).where(Look.track_id.in_([track.id for track in tracks])).order_by(Look.id)
+    found = books.session.scalars(theirs).all()
+    for track in tracks:
+        set_committed_value(track, "looks", [look for look in found if look.track_id == track.id])
+
+
 def embeddings_of(track: Track) -> Array:
     return np.array([unpack_array(look.embedding) for look in track.looks])
 
@@ -82,6 +93,6 @@ def is_plain(track: Track) -> bool:
 
 def close(track: Track) -> None:
     """Its looks can still vote. Unless it was sure, a few can yet become references, if a person names it."""
-    track.open = False
+    track.open, track.embedding = False, None
     for look in track.looks[0 if track.teaches else KEPT_FOR_PEOPLE :]:
         look.cutout = None

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 import numpy as np
-from sqlalchemy import Exists, select
+from sqlalchemy import Exists, bindparam, select
 
 from herdmark.arrays import Array
 from herdmark.gallery.calibration import NAMING_CONFIDENCE, confidences
@@ -25,6 +25,10 @@ NEW_REFERENCE = 0.85  # a cosine below which a look adds to what her references 
 CONCEIVABLE = -2.0  # Evidence below this changes no decision.
 REFRESH_EVERY = timedelta(hours=12)
 RULED_OUT = -100.0
+# It is run for every frame, and takes longer to put together than to run.
+DOUBLED = cameras.at_once().where(
+    Track.id.in_(bindparam("named")), cameras.Elsewhere.animal_id == Track.animal_id
+)
 
 
 def consider(books: Books, track: Track) -> None:
@@ -69,7 +73,6 @@ def contradicts(books: Books, track: Track, embedding: Array, view: View) -> boo
 def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
     """Of two tracks that prove to bear one name in two places at once, the weaker votes again without it."""
     named = [track.id for track in tracks if track.animal_id]
-    doubled = cameras.at_once().where(Track.id.in_(named), cameras.Elsewhere.animal_id == Track.animal_id)
 
     def claim(track: Track) -> tuple[bool, float, int]:
         return (
@@ -78,7 +81,7 @@ def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
             -track.id,
         )
 
-    for one, other in books.session.execute(doubled).all():
+    for one, other in books.session.execute(DOUBLED, {"named": named}).all():
         if one.animal_id and one.animal_id == other.animal_id:
             weaker = min(one, other, key=claim)
             withdraw(books, weaker)

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
@@ -40,16 +41,23 @@ def open_sqlite(path: Path) -> Engine:
 
 def open_postgres(url: str, writer_wait_s: int = WRITER_WAIT_S) -> Engine:
     address = make_url(url).set(drivername="postgresql+psycopg")
+    from psycopg import IsolationLevel
+
     options = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
     engine = create_engine(address, connect_args=options, pool_pre_ping=True, hide_parameters=True)
     where = f"PostgreSQL at {address.host}:{address.port or 5432}"
 
+    @event.listens_for(engine, "connect")
+    def connect(driver: Any, _: object) -> None:
+        driver.execute(f"SET lock_timeout = '{writer_wait_s}s'")
+        driver.commit()
+
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        connection.exec_driver_sql(
-            f"SET LOCAL lock_timeout = '{writer_wait_s}s'"
-            if connection.get_execution_options().get("writing")
-            else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        driver: Any = connection.connection.driver_connection
+        is_writing = connection.get_execution_options().get("writing")
+        driver.isolation_level = (
+            IsolationLevel.READ_COMMITTED if is_writing else IsolationLevel.REPEATABLE_READ
         )
 
     @event.listens_for(engine, "handle_error")

@@ -112,7 +112,7 @@ def _stored(farm: Farm, stages: LocalStages, content: str, frames: Frames) -> Tr
     for second, (found, cows) in enumerate(frames):
         with farm.writing() as books:
             camera, moment = cameras.camera_named(books, "pen"), Moment(second, second, 1)
-            _, tracks = flow.store(
+            _, tracks, _ = flow.store(
                 books, camera, books.session.get_one(Stream, stream.id), moment, stages.embed(found), 0, None
             )
         for index, track in tracks.items():

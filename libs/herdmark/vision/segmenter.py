@@ -68,16 +68,18 @@ class CompactSegmenter(nn.Module):
 def gathered(maps: Array) -> tuple[Array, Array]:
     """Each cell's animal, counted from 1, and each animal's score. A rail across her does not part her."""
     cells = np.nonzero(maps[BODY] > 0)
-    values = maps[:, cells[0], cells[1]].T
-    sure, radii = expit(values[:, SURE]), USUAL_RADIUS * np.exp(values[:, RADIUS])
-    votes = np.column_stack(cells[::-1]) + USUAL_RADIUS * values[:, OFFSET]
-    free, distances, scores = np.ones(len(votes), bool), [], list[float]()
+    values = maps[: AXIS.stop, cells[0], cells[1]]
+    sure, radii = expit(values[SURE]), USUAL_RADIUS * np.exp(values[RADIUS])
+    middles = np.array(cells[::-1], np.float32) + USUAL_RADIUS * values[OFFSET]
+    votes = np.vstack([radii, middles, values[AXIS]])
+    free, distances, scores = np.ones(len(sure), bool), [], list[float]()
     untried = free.copy()
     while (untried := untried & free).any() and len(scores) < MAX_ANIMALS:
-        members = np.arange(len(votes)) == (seed := np.argmax(sure * untried))
+        members = np.arange(len(sure)) == (seed := np.argmax(sure * untried))
         for _ in range(3):
-            radius, middle, axis = (part[members].mean(0) for part in (radii, votes, values[:, AXIS]))
-            apart = np.hypot(*((votes - middle) / radius).T) + 0.2 * np.hypot(*(values[:, AXIS] - axis).T)
+            mean = votes.compress(members, 1).mean(1, keepdims=True)
+            radius, (_, dx, dy, du, dv) = mean[0, 0], (votes - mean) ** 2
+            apart = np.sqrt(dx + dy) / radius + 0.2 * np.sqrt(du + dv)
             members = free & (apart < TOGETHER)
             members[seed] = True
         untried &= ~members

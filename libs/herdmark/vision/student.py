@@ -22,7 +22,7 @@ from herdmark.vision.backbone import MEAN, STD, best_device, dilated_block
 from herdmark.vision.cutout import shrunk
 from herdmark.vision.detections import Detections
 from herdmark.vision.hub import MOBILENET, fetched
-from herdmark.vision.instances import MIN_PIXELS, WORKING_SIDE, Patch, boxes_of, cut_out
+from herdmark.vision.instances import MIN_PIXELS, Patch, boxes_of, cut_out
 from herdmark.vision.pyramid import fitted
 from herdmark.vision.runtime import tuned
 from herdmark.vision.scenery import GLANCE, KNOWN_GLANCES
@@ -95,6 +95,7 @@ class Student(nn.Module):
     def __init__(self, side: int) -> None:
         super().__init__()
         self.input_size = (side * 9 // 16, side)
+        self.needed = side * 3 // 2  # the long side of a picture that is fine enough to cut coats from
         widths = (24, 48, 96, 96)
         self.laterals = nn.ModuleList(
             nn.Sequential(nn.Conv2d(given, width, 1, bias=False), nn.BatchNorm2d(width))
@@ -133,8 +134,9 @@ class Student(nn.Module):
 @torch.inference_mode()
 def look(students: Sequence[Student], sources: Sequence[Picture]) -> list[Found]:
     """Each student at its own picture."""
+    pictures = [_reduced(source, student.needed) for student, source in zip(students, sources, strict=True)]
     inputs = [
-        fitted(source, student.input_size[1]) for student, source in zip(students, sources, strict=True)
+        fitted(picture, student.input_size[1]) for student, picture in zip(students, pictures, strict=True)
     ]
     found = {}
     for shape in {given.shape for given in inputs}:
@@ -142,13 +144,22 @@ def look(students: Sequence[Student], sources: Sequence[Picture]) -> list[Found]
         levels = features([inputs[n] for n in alike])
         for row, n in enumerate(alike):
             maps = students[n](*(level[row : row + 1] for level in levels))
-            found[n] = _read(students[n], maps[0].cpu().numpy(), sources[n])
+            found[n] = _read(
+                students[n],
+                maps[0].cpu().numpy(),
+                pictures[n],
+                max(sources[n].shape) / max(pictures[n].shape),
+            )
     return [found[n] for n in range(len(sources))]
 
 
-def _read(student: Student, maps: Array, source: Picture) -> Found:
-    picture, (owners, raw) = shrunk(source, WORKING_SIDE), gathered(maps)
-    scale, cell = max(source.shape) / max(picture.shape), np.divide(picture.shape[1::-1], maps.shape[:0:-1])
+def _reduced(source: Picture, needed: int) -> Picture:
+    """By a whole factor, which is quick."""
+    return shrunk(source, max(source.shape) // max(1, max(source.shape) // needed))
+
+
+def _read(student: Student, maps: Array, picture: Picture, scale: float) -> Found:
+    (owners, raw), cell = gathered(maps), np.divide(picture.shape[1::-1], maps.shape[:0:-1])
     reach = np.where(owners > 0, owners, cv2.dilate(owners, np.ones((3, 3), np.uint8)))
     patches, scores, keypoints, postures = [], [], [], []
     for number, score in enumerate(student.chances(raw), 1):

@@ -17,7 +17,7 @@ SAME_COAT = 0.5  # a cosine that carries a track over a gap or a jump
 CONTESTED_COAT = 0.6
 OTHER_COAT = 0.2  # below this it is another animal, unless she has not moved at all
 POSTURE_MEMORY_S = 1.3
-EMBED_MOVING_S, EMBED_STILL_S = 2.0, 5.0  # how often a settled track is embedded
+EMBED_MOVING_S, EMBED_STILL_S = 3.0, 8.0  # how often a settled track is embedded
 UNMOVED = 0.6  # an overlap of boxes
 SETTLED, SETTLED_UNNAMED = 6, 20  # embeddings
 CROWDED = 0.3  # the overlap at which one box may be taken for another
@@ -32,45 +32,41 @@ class Expected(NamedTuple):
 
 
 class TrackState(BaseModel):
-    """All that the tracker remembers of one animal."""
+    """What the tracker remembers of one animal, beside her coat."""
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     box: list[float]
     velocity: tuple[float, float] = (0.0, 0.0)
     seen_at: float
     missed: int = 0
-    embedding: list[float]
     behaviours: list[float]
     directions: list[float]
     embedded: int = 1  # times
-    embedded_at: float = 0.0
-    embedded_box: list[float] = []
+    embedded_at: float
+    embedded_box: list[float]
 
     @classmethod
-    def first(cls, box: Array, embedding: Array, posture: Posture, offset_s: float) -> Self:
+    def first(cls, box: Array, posture: Posture, offset_s: float) -> Self:
         return cls(
             box=box.tolist(),
             seen_at=offset_s,
             embedded_at=offset_s,
             embedded_box=box.tolist(),
-            embedding=embedding[0].astype(float).round(4).tolist(),
-            behaviours=posture.behaviours.tolist(),
-            directions=posture.directions.tolist(),
+            behaviours=posture.behaviours.astype(float).round(4).tolist(),
+            directions=posture.directions.astype(float).round(4).tolist(),
         )
 
-    def followed(self, box: Array, embedding: Array | None, posture: Posture, offset_s: float) -> Self:
+    def followed(self, box: Array, posture: Posture, offset_s: float, embedded: bool) -> Self:
         elapsed = max(offset_s - self.seen_at, 1e-3)
         memory = np.exp(-elapsed / POSTURE_MEMORY_S)
         smoothed = Posture(
             memory * self.posture.behaviours + (1 - memory) * posture.behaviours,
             memory * self.posture.directions + (1 - memory) * posture.directions,
         )
-        if embedding is None:
-            chances = {name: values.tolist() for name, values in vars(smoothed).items()}
-            state = self.model_copy(update={"box": box.tolist(), "seen_at": offset_s, "missed": 0, **chances})
-        else:
-            state = self.first(box, embedding, smoothed, offset_s)
-            state.embedded = self.embedded + 1
+        state = self.first(box, smoothed, offset_s)
+        state.embedded = self.embedded + embedded
+        if not embedded:
+            state.embedded_at, state.embedded_box = self.embedded_at, self.embedded_box
         moved = (_centres(box) - _centres(np.array(self.box))) / elapsed
         state.velocity = tuple((memory * np.array(self.velocity) + (1 - memory) * moved).tolist())
         return state
@@ -98,13 +94,16 @@ class TrackState(BaseModel):
 def unmistakable(expected: list[Expected], boxes: Array, scores: Array) -> dict[int, int]:
     """Box index → track, where a settled animal has hardly moved and no other could be taken for her."""
     overlap = box_iou(boxes, np.array([each.box for each in expected]))
-    near = overlap > CROWDED
-    alone = (near.sum(1, keepdims=True) == 1) & (near.sum(0) == 1)
-    return {
-        int(box): expected[track].track
-        for box, track in np.argwhere(alone & (overlap >= UNMOVED))
-        if expected[track].settled and scores[box] >= SURE
-    }
+    vanished = overlap.max(0, initial=0) < UNMOVED
+    tracks = {}
+    for box, track in np.argwhere(overlap >= UNMOVED).tolist():
+        rival = max(
+            np.delete(overlap[box], track).max(initial=0), np.delete(overlap[:, track], box).max(initial=0)
+        )
+        is_plain = overlap[box, track] - rival > CROWDED and not (overlap[box, vanished] > CROWDED).any()
+        if is_plain and expected[track].settled and scores[box] >= SURE:
+            tracks[box] = expected[track].track
+    return tracks
 
 
 def associate(states: list[TrackState], boxes: Array, alike: Array, offset_s: float) -> dict[int, int]:

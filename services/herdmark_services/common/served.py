@@ -23,9 +23,11 @@ class Served:
         timeout = urllib3.Timeout(connect=3, read=120)
         self._http = urllib3.PoolManager(headers=headers, maxsize=connections, retries=False, timeout=timeout)
 
-    def ask(self, route: str, question: object) -> bytes:
+    def ask(self, route: str, question: object, model: str = "") -> bytes:
+        """It goes to a replica that has the `model`, if one has."""
+        headers = {**self._http.headers, "serve_multiplexed_model_id": model} if model else None
         try:
-            answer = self._http.request("POST", f"{self._url}/{route}", body=pack(question))
+            answer = self._http.request("POST", f"{self._url}/{route}", body=pack(question), headers=headers)
         except urllib3.exceptions.HTTPError:
             raise UnavailableError(f"Ray Serve at {self._url}: no answer") from None
         if answer.status == HTTPStatus.OK:

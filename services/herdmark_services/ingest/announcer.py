@@ -20,7 +20,7 @@ class Announcer(Thread):
 
     def run(self) -> None:
         relayed = 0
-        while not self._service.stopping.wait(0 if relayed == events.BATCH else 0.25):
+        while not self._service.stopping.wait(0 if relayed == events.BATCH else 0.5):
             relayed = 0
             with self._service.attempt("announce"):
                 relayed = self._relay(self.farms)

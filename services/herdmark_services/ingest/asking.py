@@ -20,6 +20,7 @@ from herdmark_services.common.settings import Settings
 from herdmark_services.ingest import metrics, storing
 from herdmark_services.ingest.lines import Entry, Line
 from herdmark_services.ingest.models import Models
+from herdmark_services.ingest.storing import Brief
 from herdmark_services.ingest.turns import TeacherBudget, Turns
 
 MOST_AUDITS = 100  # that wait, each with its picture
@@ -34,6 +35,7 @@ class Asking:
     def __init__(self, settings: Settings) -> None:
         self._models, self._budget = Models(settings), TeacherBudget(settings.teacher_share)
         self.turns, self._teachers_turns = Turns(), Turns()
+        self.briefs: dict[tuple[str, str, str | None], Brief | None] = {}  # by farm, lane and camera
         # An audit has a line of its own, so that its camera does not wait for the teacher.
         self._audits: dict[tuple[str, str], Line] = {}
         self._audited: dict[Line, tuple[str, Array]] = {}  # the student, and its boxes
@@ -81,19 +83,23 @@ class Asking:
     def _see(self, farm: Farm, line: Line, entry: Entry) -> Detections | None:
         """None if it is stored already."""
         arrival = arrival_of(frame := entry.frame, line.lane)
-        with farm.reading() as books:
-            if live.is_stored(books, arrival):
-                return None
-            camera = cameras.find(books, frame.camera) if frame.jpeg else None
-            expected = live.expected(books, arrival) if camera and camera.student else []
-        if (
-            camera
-            and camera.student
-            and (seen := self._models.watch(farm, frame, camera.student, expected)) is not None
-        ):
-            if students.is_audit_due(camera):
-                self._await_audit(line, frame, camera.student, seen)
-            return seen
+        brief = self.briefs.get((line.farm, line.lane, frame.camera))
+        if not (brief and brief.precedes(arrival)):
+            with farm.reading() as books:
+                if live.is_stored(books, arrival):
+                    return None
+                camera = cameras.find(books, frame.camera)
+                brief = (
+                    Brief.of(camera, arrival, live.outlook(books, arrival))
+                    if camera and camera.student
+                    else None
+                )
+        if brief and frame.jpeg:
+            seen = self._models.watch(farm, frame, brief.student, brief.outlook.expected(frame.offset_s))
+            if seen is not None:
+                if brief.is_audit_due:
+                    self._await_audit(line, frame, brief.student, seen)
+                return seen
         if frame.depth or "segment" in farm.models:
             return self._models.perceive(farm, frame)
         raise ForTeacherError

@@ -43,7 +43,7 @@ class Models:
             width=frame.width,
             expected=expected,
         )
-        answer = self._served.ask("perceive/student", glance.model_dump())
+        answer = self._served.ask("student", glance.model_dump(), student)
         return _unpacked(answer) if answer else None
 
     def _backs(self, farm: Farm, depth: DepthPicture, width: int) -> Detections:

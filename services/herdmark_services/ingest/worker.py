@@ -3,6 +3,8 @@
 import time
 from contextlib import closing
 
+from threadpoolctl import threadpool_limits
+
 from herdmark.errors import HerdmarkError, UnavailableError
 from herdmark.herd.farm import Farm, FarmGoneError, ModelChangedError
 from herdmark_services.common import dead_letters
@@ -25,6 +27,7 @@ WARN_AT, SAMPLE_BACKLOG_AT = 0.25, 0.5  # shares of the retention period
 
 
 def run_ingest(settings: Settings, service: Service) -> None:
+    threadpool_limits(1)  # After each small product, BLAS's other threads would spin on the models' cores.
     while not service.stopping.is_set():
         with service.attempt("connect"), closing(Worker(settings, service)) as worker:
             service.report("connect", None)
@@ -56,7 +59,7 @@ class Worker:
                 self._do_chores()
                 chores_at = time.monotonic() + 1
             with self._service.attempt("receive"):
-                self._intake.receive(0.001 if is_busy else 0.05)
+                self._intake.receive(0.001 if is_busy else 0.02 if self._intake.lines else 0.05)
             self._shed()
             self._asking.ask(self._awake(), self._farms)
             is_busy = self._store()
@@ -131,7 +134,10 @@ class Worker:
             any_ready = True
             for line in sorted(ready, key=lambda line: (not line.is_live, line.entries[0].appended)):
                 if line.rests_until <= time.monotonic():
+                    was_seen = line.entries[0].seen
                     self._settle(line, line.entries[0])
+                    if was_seen:  # At once, or the models and the database would take turns to be idle.
+                        self._asking.ask(self._awake(), self._farms)
                 if time.monotonic() > until:
                     return True
         return any_ready
@@ -141,7 +147,11 @@ class Worker:
             if entry.fault:
                 self._bury(line, entry, entry.fault)
             else:
-                storing.store(self._farms[line.farm], line, entry, self._settings.crop_quota_mb * 10**6)
+                brief = storing.store(
+                    self._farms[line.farm], line, entry, self._settings.crop_quota_mb * 10**6
+                )
+                if entry.seen:
+                    self._asking.briefs[line.farm, line.lane, line.camera] = brief
         except ForTeacherError:
             entry.for_teacher = True
         except ModelChangedError:

@@ -21,12 +21,12 @@ from herdmark.frames.picture import decode_jpeg
 from herdmark.herd import cameras, students
 from herdmark.herd.farm import Farm, embedded_farm
 from herdmark.pipeline import live
-from herdmark.pipeline.local import LocalStages
+from herdmark.pipeline.following import Outlook
+from herdmark.pipeline.watching import Watch, watched
 from herdmark.sim.clip import Clip
-from herdmark.stores.objects import key_of
 from herdmark.stores.tables import FrameRow, Stream, now
 from herdmark.weights import Card
-from herdmark.weights.networks import network_of, pack
+from herdmark.weights.networks import network_of, pack, served
 from herdmark_services.common.arrivals import arrival_of
 from herdmark_services.common.broker import Broker, Kind, Letter, topic
 from herdmark_services.common.messages import MAX_SIDE, Frame
@@ -43,16 +43,16 @@ Figures = dict[str, Any]
 
 
 def platform_figures(
-    clip: Clip, student: bytes, watched: int, minutes: float, programs: Path, tell: Tell
+    clip: Clip, student: bytes, count: int, minutes: float, programs: Path, tell: Tell
 ) -> Figures:
-    films, names = Films(clip), [f"pen {number}" for number in range(watched)]
+    films, names = Films(clip), [f"pen {number}" for number in range(count)]
     alone = _in_one_process(films, names, student)
     with throwaway(programs, tell) as stack:
         stack.up()
         load = Load(stack, "load", dict.fromkeys(names, student))
         load.warm_teacher(films)
         through = [load.burst(films, BURST) for _ in range(2)][-1]
-        tell(f"Streaming {watched} cameras for {minutes:g} minutes.")
+        tell(f"Streaming {count} cameras for {minutes:g} minutes.")
         steady = load.stream(films, 60 * minutes)
         tell("Dusk.")
         dusk = load.stream(Films(replace(clip, infrared=True, seconds=5)), TRIAL_S)
@@ -62,11 +62,11 @@ def platform_figures(
         )
         crowd.burst(films, 1)
         # Their frames are far apart, so every animal is embedded in each, and half as many cost as much.
-        many = crowd.stream(films, TRIAL_S, FPS * watched / 2 / STUDENTS)
+        many = crowd.stream(films, TRIAL_S, FPS * count / 2 / STUDENTS)
     is_sustained = steady["in_time"] >= 0.95 and not steady["lag_grows"] and not steady["memory_grows"]
     return {
         "platform_share": round(through / alone, 2),
-        "cameras_at_2fps": watched * is_sustained,
+        "cameras_at_2fps": count * is_sustained,
         "platform_simulated": {
             "frames_a_second": {"one_process": round(alone, 1), "platform": round(through, 1)},
             "uplink_mbit_a_camera": films.mbit,
@@ -211,15 +211,24 @@ def _in_one_process(films: Films, names: list[str], student: bytes) -> float:
     """Frames a second, through the same flow. Like the platform, it is timed on its second burst."""
     with TemporaryDirectory() as scratch:
         _appoint(farm := embedded_farm(Path(scratch), "load"), dict.fromkeys(names, student))
-        stages, key = LocalStages.of(farm, None), key_of("models", student)
+        network, coat = served(student), served(farm.weights("coat"))
         for _ in range(2):
-            began = time.monotonic()
+            began, outlooks = time.monotonic(), dict.fromkeys(names, Outlook({}))
             for frame in islice(films.frames(names, now()), BURST * len(names)):
                 arrival = arrival_of(frame, "backlog")
-                with farm.reading() as books:
-                    expected = live.expected(books, arrival)
-                if (seen := stages.watch(key, decode_jpeg(frame.jpeg or b"", MAX_SIDE), expected)) is None:
+                expected = outlooks[frame.camera].expected(frame.offset_s)
+                picture = decode_jpeg(frame.jpeg or b"", MAX_SIDE, network.needed)
+                watch = Watch(
+                    network,
+                    picture,
+                    expected,
+                    coat.embed,
+                    farm.models["coat"],
+                    frame.width / picture.shape[1],
+                )
+                if (seen := watched([watch])[0]) is None:
                     raise HerdmarkError("the student does not know the simulated pen")
                 with farm.writing() as books:
-                    live.record_picture(books, cameras.camera_named(books, frame.camera), arrival, seen, 0)
+                    camera = cameras.camera_named(books, frame.camera)
+                    outlooks[frame.camera] = live.record_picture(books, camera, arrival, seen, 0).outlook
         return BURST * len(names) / (time.monotonic() - began)

@@ -79,7 +79,6 @@ class Servers:
             self._programs / "bin/java",
             "-Xmx768m",
             "-XX:+UseSerialGC",
-            "-XX:TieredStopAtLevel=1",
             "-XX:-UsePerfData",
             "-Djava.net.preferIPv4Stack=true",
         ]

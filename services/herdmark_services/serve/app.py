@@ -1,4 +1,4 @@
-"""The Serve application. On a cluster of your own: `serve run herdmark_services.serve.app:build`."""
+"""The two Serve applications."""
 
 from typing import Any
 
@@ -29,30 +29,43 @@ class Sizing(BaseModel):
 
 
 def build(sizing: Sizing) -> Application:
-    def deployed(name: str, cores: int, gpu_share: float) -> Application:
-        quick = name == "Student"
-        deployment = serve.deployment(
-            name=name,
-            max_ongoing_requests=2 * BATCH,
-            ray_actor_options={"num_cpus": cores, "num_gpus": gpu_share * sizing.gpu},
-            autoscaling_config={
-                "min_replicas": 0 if name in ON_DEMAND else 1,
-                "max_replicas": sizing.max_students if quick else sizing.max_replicas,
-                # On CPUs, below the two pictures that a busy ingest always offers.
-                "target_ongoing_requests": BATCH if sizing.gpu else 1.5,
-                "upscale_delay_s": 15,
-            },
-            **COMMON,
-        )
-        return deployment(Students).bind() if quick else deployment(Stage).bind(gives_way=name == "Segment")
+    """For /perceive."""
+
+    def stage(name: str, cores: int, gpu_share: float) -> Application:
+        deployment = _deployment(name, cores, gpu_share * sizing.gpu, sizing.max_replicas)
+        bound: Application = deployment(Stage).bind(gives_way=name == "Segment")
+        return bound
 
     front = serve.deployment(max_ongoing_requests=1000, ray_actor_options={"num_cpus": 0}, **COMMON)
     return front(Front).bind(
-        segment=deployed("Segment", sizing.cores, 0.5),
+        segment=stage("Segment", sizing.cores, 0.5),
         # These two are light beside the teacher, and live on what it leaves.
-        pose=deployed("Pose", 0, 0.1),
-        embed=deployed("Embed", 0, 0.1),
-        student=deployed("Student", sizing.student_cores, 0.2),
-        close_up=deployed("CloseUp", 0, 0.1),
-        dorsal=deployed("Dorsal", 0, 0),  # Its work is mostly the CPU's.
+        pose=stage("Pose", 0, 0.1),
+        embed=stage("Embed", 0, 0.1),
+        close_up=stage("CloseUp", 0, 0.1),
+        dorsal=stage("Dorsal", 0, 0),  # Its work is mostly the CPU's.
+    )
+
+
+def build_students(sizing: Sizing) -> Application:
+    """For /student. It takes HTTP itself, since a call between deployments would add a fifth to its cost."""
+    bound: Application = _deployment("Student", sizing.student_cores, 0.2 * sizing.gpu, sizing.max_students)(
+        Students
+    ).bind()
+    return bound
+
+
+def _deployment(name: str, cores: int, gpus: float, most: int) -> Any:
+    return serve.deployment(
+        name=name,
+        max_ongoing_requests=2 * BATCH,
+        ray_actor_options={"num_cpus": cores, "num_gpus": gpus},
+        autoscaling_config={
+            "min_replicas": 0 if name in ON_DEMAND else 1,
+            "max_replicas": most,
+            # On CPUs, below the two pictures that a busy ingest always offers.
+            "target_ongoing_requests": BATCH if gpus else 1.5,
+            "upscale_delay_s": 15,
+        },
+        **COMMON,
     )

@@ -33,6 +33,7 @@ class Camera(OfFarm, Row):
     height: Mapped[int | None]
     picture: Mapped[bytes | None] = mapped_column(deferred=True)  # a recent JPEG
     picture_frame_id: Mapped[int | None] = mapped_column(ForeignKey("frames.id"), index=True)
+    picture_at: Mapped[datetime | None]
     modality: Mapped[Modality] = mapped_column(String, server_default="coat")  # of its last frame
     student: Mapped[str | None]  # the key of its weights
     agreement: Mapped[float | None]  # of the student with the teacher, lately
@@ -129,6 +130,7 @@ class Track(Row):
     modality: Mapped[Modality] = mapped_column(String, server_default="coat")
     open: Mapped[bool] = mapped_column(default=True)
     state: Mapped[dict[str, Any]]  # the tracker's
+    embedding: Mapped[bytes | None]  # its last, while it is open
     animal_id: Mapped[int | None] = mapped_column(ForeignKey("animals.id"))
     confidence: Mapped[float] = mapped_column(default=0.0)
     evidence: Mapped[float] = mapped_column(default=0.0)  # for her animal, as a log-likelihood ratio

@@ -6,11 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import torch
 from torchvision.models.detection.image_list import ImageList
 
 from herdmark.arrays import Array, Picture
-from herdmark.coat.align import flattened, trunk_frame
 from herdmark.coat.inception import InceptionNetwork
 from herdmark.frames.video import Video
 from herdmark.herd import cameras, students
@@ -21,7 +21,7 @@ from herdmark.pipeline.stages import perceive
 from herdmark.training.recipe import read_recipe
 from herdmark.training.speed.stopwatch import Stopwatch
 from herdmark.vision.backbone import as_batch, best_device
-from herdmark.vision.detections import Detections
+from herdmark.vision.detections import SURE, Detections
 from herdmark.vision.mask_rcnn import PaperSegmenter
 from herdmark.vision.pose import PoseNetwork
 from herdmark.vision.pyramid import fitted
@@ -94,8 +94,7 @@ def papers(video: Path, teachers: list[Detections]) -> Run:
         with watch.timing("pose"):
             pose.find_in_each([picture])
         with watch.timing("embed"):
-            sure = found.cutouts[: len(found.sure_boxes)]
-            coat.embed_flat([flattened(c, trunk_frame(c.mask), coat.input_size, True) for c in sure], ways=1)
+            coat.embed([found.cutouts[index] for index in np.flatnonzero(found.scores >= SURE)])
         if not run.frames:  # The first pass only warms it up.
             watch.seconds.clear()
     run.stages = {"decode": decoding.seconds.total() * run.frames / len(pictures), **watch.seconds}
