@@ -65,7 +65,7 @@ def store(
     frame = books.add(FrameRow(stream_id=stream.id, doubtful=detections.doubtful, **asdict(moment)))
     if jpeg:
         cameras.show(camera, stream, frame, jpeg, is_first)
-    before = following.open_tracks(books, stream)
+    before = following.to_carry_on(books, stream)
     present = following.follow(books, stream, before, detections, moment.offset_s)
     if stream.started_at:
         for track in present.values():

@@ -29,6 +29,18 @@ def open_tracks(books: Books, stream: Stream) -> list[Track]:
     return list(books.session.scalars(tracks))
 
 
+def to_carry_on(books: Books, stream: Stream) -> list[Track]:
+    """Around an upgrade, a track may be another version's. It keeps its name, and a new one takes over."""
+    for track in (tracks := open_tracks(books, stream)):
+        if not _is_readable(track):
+            looks.close(track)
+    return [track for track in tracks if track.open]
+
+
+def _is_readable(track: Track) -> bool:
+    return track.open and track.state["format"] == TrackState.model_fields["format"].default
+
+
 @dataclass(frozen=True)
 class Outlook:
     """A stream's open tracks, as they are after a frame: the state of each, and whether it has a name."""
@@ -37,7 +49,7 @@ class Outlook:
 
     @classmethod
     def of(cls, tracks: Iterable[Track]) -> Self:
-        return cls({track.id: (track.state, track.animal_id is not None) for track in tracks if track.open})
+        return cls({track.id: (track.state, track.animal_id is not None) for track in tracks if _is_readable(track)})
 
     def expected(self, offset_s: float) -> list[Expected]:
         return [

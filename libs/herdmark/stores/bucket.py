@@ -35,6 +35,10 @@ class Bucket:
             if not client.bucket_exists(self.name):
                 client.make_bucket(self.name)
 
+    def upload(self, name: str, data: bytes) -> None:
+        with self.reached() as client:
+            client.put_object(self.name, name, io.BytesIO(data), len(data))
+
     def download(self, prefix: str, folder: Path) -> None:
         """Everything under the prefix."""
         prefix = prefix and f"{prefix}/"
@@ -81,8 +85,7 @@ class BucketObjects(Objects):
                     raise UnavailableError(f"the object store at {self._bucket}: {failure.message}")
 
     def _write(self, key: str, data: bytes) -> None:
-        with self._bucket.reached() as client:
-            client.put_object(self._bucket.name, self._folder + key, io.BytesIO(data), len(data))
+        self._bucket.upload(self._folder + key, data)
 
     def _read(self, key: str) -> bytes | None:
         with self._bucket.reached() as client:

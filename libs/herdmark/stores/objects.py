@@ -32,6 +32,9 @@ class Objects(ABC):
             )
         return data
 
+    def has(self, key: str) -> bool:
+        return self._read(key) is not None
+
     def __iter__(self) -> Iterator[str]:
         return self.of_kind(None)
 

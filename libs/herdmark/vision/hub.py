@@ -1,5 +1,6 @@
 """The pretrained models, which are downloaded once."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,11 +15,21 @@ RESNET_50 = ("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"
 MOBILENET = ("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7")
 SMALL_VIT = ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 BASE_VIT = ("google/vit-base-patch16-224", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3")
+ALWAYS_NEEDED = (DETECTOR, SEGMENTER, MOBILENET)
+NEEDED = (*ALWAYS_NEEDED, RESNET_18, SMALL_VIT)  # by all but the papers' own recipes
+FILES = ("config.json", "model.safetensors")
+
+
+def cached_files(name: str, revision: str) -> Iterator[tuple[str, bytes]]:
+    """What another machine's cache needs, by path, to have the model with no network."""
+    folder, top = fetched(name, revision), f"models--{name.replace('/', '--')}"
+    yield from ((f"{top}/snapshots/{revision}/{file}", (folder / file).read_bytes()) for file in FILES)
+    yield f"{top}/refs/main", revision.encode()  # timm asks for no revision.
 
 
 def fetched(name: str, revision: str) -> Path:
     """The model's folder. The network is asked only for what is missing."""
-    for file in ("config.json", "model.safetensors"):
+    for file in FILES:
         with suppress(FileNotFoundError):
             path = hf_hub_download(name, file, revision=revision, local_files_only=True)
             continue

@@ -22,6 +22,7 @@ from herdmark_services.cli import (
     identify,
     jobs,
     models,
+    operating,
     photographs,
     platform,
     rehearsals,
@@ -63,6 +64,11 @@ app.add_typer(farm.app, name="farm")
 app.command()(platform.edge)
 app.add_typer(cameras.app, name="camera")
 app.add_typer(cameras.dead_letters, name="dead-letters")
+app.command()(operating.doctor)
+app.command()(operating.backup)
+app.command()(operating.restore)
+app.command()(operating.migrate)
+app.add_typer(operating.hub, name="hub")
 app.command()(rehearsals.drill)
 app.command()(rehearsals.platform_demo)
 

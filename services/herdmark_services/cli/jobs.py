@@ -84,6 +84,14 @@ def students(as_json: AsJson = False) -> None:
     print_records(("farm", "camera", "took_over", "note"), rows, as_json)
 
 
+@app.command()
+def submit(manifest: Annotated[Path, typer.Argument(help="A RayJob.")]) -> None:
+    """In a Kubernetes pod, have the cluster run the monthly job."""
+    from herdmark_services.jobs import submitting
+
+    print(f"Submitted: {submitting.submit(manifest)}")
+
+
 @app.command("list")
 def list_turns(farm: FarmName, as_json: AsJson = False) -> None:
     """List what the monthly job has done for a farm."""

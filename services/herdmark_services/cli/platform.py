@@ -9,20 +9,22 @@ from herdmark.errors import HerdmarkError
 from herdmark_services.cli.terminal import AsJson, notes, print_records
 
 
-def up() -> None:
+def up(foreground: Annotated[bool, typer.Option("--foreground", help="Stay, restart what dies, and stop it all on a signal.")] = False) -> None:
     """Start the platform on this machine, or whatever of it is not running."""
-    from herdmark.vision.hub import DETECTOR, SEGMENTER, fetched
+    from herdmark.vision.hub import ALWAYS_NEEDED, fetched
     from herdmark_services.common.settings import Port, from_environment
     from herdmark_services.local.stack import Stack
 
     stack = Stack.configured(from_environment(), notes.print)
     if "serve" in stack.local:
-        for model in (DETECTOR, SEGMENTER):
+        for model in ALWAYS_NEEDED:
             fetched(*model)
     stack.up()
     print(f"The platform is up, with its data in {stack.settings.platform}. Next: herdmark farm add NAME")
     print(f"The console is at http://{stack.settings.listen}:{stack.settings.port(Port.CONSOLE)}/")
-    print("`herdmark key add` makes a key for it.")
+    print("`herdmark key add` makes a key for it.", flush=True)
+    if foreground:
+        stack.supervise()
 
 
 def status(as_json: AsJson = False) -> None:

@@ -7,11 +7,12 @@ how a command knows where a farm lives even while the platform is down.
 import re
 import secrets
 import uuid
+from pathlib import Path
 
 from sqlalchemy import delete, select
 
 from herdmark.errors import HerdmarkError
-from herdmark.herd import adaptations, tenancy
+from herdmark.herd import adaptations, backups, tenancy
 from herdmark.herd.farm import Books, Farm, find_farm, found_farm
 from herdmark.names import SLUG, clean_name
 from herdmark.stores.forms import Stores, embedded
@@ -69,6 +70,20 @@ def credentials(settings: Settings, farm: Farm) -> EdgeFile:
     return EdgeFile(
         farm=slug, kafka=Broker(servers=servers, user=topics.user_of(slug), password=password, ca=broker.ca)
     )
+
+
+def restore(settings: Settings, folder: Path) -> list[str]:
+    stores = platform_stores(settings)
+    bucket_of(settings).create()
+    with Broker.of(settings).admin() as admin:
+        names = backups.restore(folder, stores)
+        with stores.reading() as there, embedded(settings.home).writing() as here:
+            for row in there.scalars(select(FarmRow).filter_by(state="open")):
+                topics.provide(admin, settings, str(row.slug))
+                topics.grant(admin, str(row.slug))
+                if find_farm(here, row.name) is None:
+                    here.add(FarmRow(name=row.name, slug=row.slug, prefix=row.prefix, models={}, state="moved"))
+    return names
 
 
 def remove(settings: Settings, stores: Stores, row: FarmRow) -> None:

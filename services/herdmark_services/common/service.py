@@ -9,11 +9,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 
 import structlog
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 
 from herdmark.errors import HerdmarkError, UnavailableError
 
 STUCK_S = 300
+TROUBLES = Gauge("herdmark_troubles", "How many things keep it from being ready", ["service"])
 
 log = structlog.get_logger()
 
@@ -69,6 +70,7 @@ class Service:
 @contextmanager
 def running(name: str, host: str, port: int | None) -> Iterator[Service]:
     service = Service()
+    TROUBLES.labels(name).set_function(lambda: len(service.troubles))
     _log_as_json(name)
     service.stop_on_signals()
     if port is not None:

@@ -27,10 +27,7 @@ class LiveCamera(Watch[av.VideoFrame]):
         self._grain, self._holding = Grain(), False
 
     def frames(self) -> Iterator[av.VideoFrame]:
-        try:
-            yield from _frames(self._camera)
-        except av.FFmpegError as error:  # Its whole message holds the address, and so the password.
-            raise HerdmarkError(str(error.strerror)) from None
+        return frames_of(self._camera)
 
     def take(self, frame: av.VideoFrame, now: float) -> bool:
         """A frozen frame is an error: connecting anew may cure it."""
@@ -61,6 +58,13 @@ class LiveCamera(Watch[av.VideoFrame]):
 
 class FrozenError(HerdmarkError):
     pass
+
+
+def frames_of(camera: Camera) -> Iterator[av.VideoFrame]:
+    try:
+        yield from _frames(camera)
+    except av.FFmpegError as error:  # Its whole message holds the address, and so the password.
+        raise HerdmarkError(str(error.strerror)) from None
 
 
 def _frames(camera: Camera) -> Iterator[av.VideoFrame]:

@@ -78,6 +78,9 @@ class Worker:
         with self._service.attempt("database"):
             self._farms = open_farms(self._stores, self._farms)
             self._intake.follow(self._farms)
+        for farm in self._intake.farms:  # A counter that is born at 1 shows no increase.
+            metrics.DEAD_LETTERS.labels(farm)
+            metrics.EXPIRED.labels(farm)
         self._announcer.farms = {
             self._farms[slug].id: slug for slug in self._intake.farms & self._farms.keys()
         }

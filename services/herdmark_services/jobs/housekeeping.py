@@ -8,8 +8,9 @@ from functools import partial
 from prometheus_client import Gauge
 
 from herdmark.errors import HerdmarkError, UnavailableError
-from herdmark.herd import cameras, galleries, segments, students
+from herdmark.herd import cameras, galleries, segments, students, turns
 from herdmark.herd.farm import Farm, FarmGoneError
+from herdmark.modalities import MODALITIES
 from herdmark.pipeline import live
 from herdmark.pipeline.drift import drifts
 from herdmark.stores.forms import Stores
@@ -20,7 +21,7 @@ from herdmark_services.common.messages import Order
 from herdmark_services.common.service import Service, log
 from herdmark_services.common.settings import Settings
 from herdmark_services.common.stores import open_farms, platform_stores, prune_crops
-from herdmark_services.jobs.schedule import FAILED, Schedule, Tuition
+from herdmark_services.jobs.schedule import Schedule, Tuition
 
 ROUND_S, THINNING_S = 2.0, 1.0
 GALLERY = Gauge("herdmark_gallery_version", "As published in Redis", ["farm"])
@@ -30,6 +31,8 @@ FRAME_AGE = Gauge(
 LEARNING = Gauge(
     "herdmark_camera_learning", "Whether it has no student that knows its view", ["farm", "camera"]
 )
+FARMS = Gauge("herdmark_farms", "On the platform")
+FAILED = Gauge("herdmark_monthly_failed", "Whether the farm's last turn in the monthly job failed", ["farm"])
 CROPS = Gauge("herdmark_crop_bytes", "Kept for training", ["farm"])
 DRIFT = Gauge(
     "herdmark_unknown_drift",
@@ -62,6 +65,7 @@ class Housekeeper:
 
     def round(self, stores: Stores) -> None:
         before, self.farms = self.farms, open_farms(stores, self.farms)
+        FARMS.set(len(self.farms))
         for slug in before.keys() - self.farms.keys():
             self._service.report(f"farm {slug}", None)
             for gauge in (GALLERY, FRAME_AGE, LEARNING, CROPS, DRIFT, FAILED):
@@ -99,6 +103,8 @@ class Housekeeper:
                 students.prune(books, now() - timedelta(days=self._settings.crop_retention_days))
             with farm.reading() as books:
                 found = drifts(books)
+                last = [turn for modality in MODALITIES for turn in turns.turns(books, modality)[-1:]]
+                FAILED.labels(slug).set(any(turn.state == "failed" for turn in last))
             DRIFT.remove_by_labels({"farm": slug})
             for name, drift in found.items():
                 DRIFT.labels(slug, name).set(drift.rise)

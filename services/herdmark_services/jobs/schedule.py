@@ -12,12 +12,10 @@ from prometheus_client import Gauge
 
 from herdmark.herd import students, turns
 from herdmark.herd.farm import Books, Farm, FarmGoneError
-from herdmark.modalities import MODALITIES
 from herdmark_services.common.service import log
 from herdmark_services.common.settings import Settings
 from herdmark_services.common.stores import monthly_rules
 
-FAILED = Gauge("herdmark_monthly_failed", "Whether the farm's last turn in the monthly job failed", ["farm"])
 STATUS = Gauge("herdmark_job_exit_status", "Of the last run of a training job", ["kind"])
 NICENESS = 19
 
@@ -65,8 +63,6 @@ class Schedule(Job):
         super().__init__("monthly", settings, settings.monthly_check_s)
 
     def _is_due(self, books: Books) -> bool:
-        last = [turn for modality in MODALITIES for turn in turns.turns(books, modality)[-1:]]
-        FAILED.labels(books.farm.slug).set(any(turn.state == "failed" for turn in last))
         return turns.is_due(books, monthly_rules(self._settings))
 
 

@@ -85,6 +85,17 @@ class Stack:
                 self._tell(f"{part} is ready.")
             undo.pop_all()
 
+    def supervise(self) -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            with suppress(KeyboardInterrupt):
+                while True:
+                    time.sleep(5)
+                    if not all(self.daemon(part).process() for part in self.local):
+                        self.up()
+        finally:
+            self.down()
+
     def down(self) -> None:
         for part in reversed(PARTS):
             self.stop(part)

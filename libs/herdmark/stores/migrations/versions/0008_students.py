@@ -13,9 +13,6 @@ def upgrade() -> None:
     op.add_column("gallery_references", sa.Column("revision", WHOLE, server_default="0", nullable=False))
     op.create_index("ix_references_changed", "gallery_references", ["farm_id", "revision"])
     op.add_column("tracks", sa.Column("embedding", sa.LargeBinary()))
-    op.execute(
-        "UPDATE tracks SET open = false WHERE open"
-    )  # Their state is of an older form. New ones take over.
     for column in (
         sa.Column("picture_at", sa.DateTime()),
         sa.Column("modality", sa.String(), server_default="coat", nullable=False),
