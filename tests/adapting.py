@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 
 from herdmark.adapt.domain import Domain
+from herdmark.bench.adaptation.comparison import harmed
+from herdmark.bench.adaptation.sets import unlabelled
 from herdmark.coat.network import CoatNetwork
 from herdmark.herd import crops, streams
 from herdmark.sim.farms import FARMS
 from herdmark.stores.tables import Encounter, FrameRow, Track
 from herdmark.training.adaptation import stages
-from herdmark.training.adaptation.bench import harmed
-from herdmark.training.adaptation.bench_sets import unlabelled
 from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.recipe import AdaptRecipe
 from herdmark.training.adaptation.simulated import filmed, simulated_source

@@ -95,3 +95,18 @@ def full_farm(home, name):
         )
         books.row.reviewed_at = now() + timedelta(1)
     return farm
+
+
+def answers_of(stores, home, farm, key):
+    routes = (
+        "animals",
+        "sightings",
+        "galleries",
+        "changes",
+        "cameras",
+        "questions",
+        "animals/1/time-budgets",
+    )
+    with serving(stores, home) as url:
+        api = client(f"{url}/api/v1/farms/{farm.id}", key)
+        return [api.get(route).raise_for_status().json() for route in routes]

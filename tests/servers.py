@@ -24,7 +24,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_runtest_setup(item):
     """The other tests give way, because a platform that is starved of the processor drops frames."""
-    if not item.get_closest_marker("xdist_group"):
+    if item.path.parent.name != "with_servers":
         os.nice(19)
 
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from herdmark.bench.backs.comparison import KINECT
 from herdmark.dorsal.back import Back
 from herdmark.dorsal.extraction import LYING, PARTLY_SEEN, backs_in
 from herdmark.frames.depth import Depth, Intrinsics
@@ -14,7 +15,6 @@ from herdmark.frames.realsense import Recording
 from herdmark.sim.alley import LENS, SHAPE
 from herdmark.sim.noise import flat_noise
 from herdmark.stores.codecs import pack_cutout, unpack_cutout
-from herdmark.training.backs.bench import KINECT
 from herdmark.vision.view import angle_between
 from pigs import ALLEY, glimpse, pig
 

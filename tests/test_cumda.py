@@ -24,14 +24,14 @@ from herdmark.adapt.loss import SHARPNESS, class_loss, triplet_loss
 from herdmark.adapt.norms import norms_of
 from herdmark.adapt.reciprocal import reciprocal_distances
 from herdmark.adapt.views import LIKE, code_of, view_of
+from herdmark.bench.adaptation.clustering import simulated_farm
+from herdmark.bench.adaptation.comparison import Bench
+from herdmark.bench.adaptation.sets import Pictures
 from herdmark.coat.network import CoatNetwork
 from herdmark.coat.resnet import PooledResNet
 from herdmark.sim.clip import solid_cow
 from herdmark.sim.farms import FARMS
 from herdmark.training.adaptation import stages
-from herdmark.training.adaptation.bench import Bench
-from herdmark.training.adaptation.bench_clustering import simulated_farm
-from herdmark.training.adaptation.bench_sets import Pictures
 from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.pictures import varied
 from herdmark.training.adaptation.recipe import AdaptRecipe

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
-from herdmark.evaluation.written_days import LYING, STANDING, UNSEEN, write_day
+from herdmark.bench.written_days import LYING, STANDING, UNSEEN, write_day
 from herdmark.frames.camera_settings import CameraSettings
 from herdmark.frames.frame import Moment
 from herdmark.herd import alerts, animals, cameras, roster, segments, streams
@@ -196,3 +196,24 @@ def test_an_alert_is_raised_once_and_clears(farm):
         alerts.review(farm, MIDNIGHT + timedelta(days))
         with farm.reading() as books:
             assert [a.cleared_at is None for a in books.session.scalars(select(Alert))] == [is_open]
+
+
+def open_alerts(farm, hours_later):
+    alerts.review(farm, (MIDNIGHT + timedelta(15, hours=hours_later)).astimezone(UTC))
+    with farm.reading() as books:
+        return [
+            (a.animal_id, a.kind) for a in books.session.scalars(select(Alert).filter_by(cleared_at=None))
+        ]
+
+
+def test_an_alert_is_not_cleared_by_seeing_nothing(farm):
+    reviewed(farm, missing)
+    assert open_alerts(farm, 24 * 10) == [(1, "unseen")]
+
+
+def test_the_time_that_she_was_away_raises_no_alert_when_she_returns(farm):
+    reviewed(farm, missing)
+    with farm.writing() as books:
+        roster.set_away(books, cow := books.own(Animal, 2), False)
+        cow.returned_at = MIDNIGHT + timedelta(15, hours=-1)
+    assert open_alerts(farm, 0) == [(1, "unseen")]

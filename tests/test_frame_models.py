@@ -15,7 +15,7 @@ from herdmark.training.run import course_of
 from herdmark.training.scenes import Example
 from herdmark.vision.instances import detections_from
 from herdmark.vision.pose import PoseNetwork, pose_losses
-from herdmark.vision.segmenter import BODY, SURE, gathered
+from herdmark.vision.segmenter import BODY, POINTING, gathered
 from herdmark.vision.skeleton import Skeletons, assembled, joined
 from herdmark.vision.view import View
 from scripted import LYING, STANDING
@@ -96,7 +96,7 @@ def test_segment_loss_on_a_worked_example():
 def test_touching_animals_are_parted_and_one_behind_a_rail_is_not():
     owners = (band(16, 48) + 2 * band(48, 80)) * ~band(0, 128, 60, 68)
     maps = segment_lesson.true_maps(Example(PICTURE, owners, band(0, 0), ROW))
-    maps[[BODY, SURE]] = 10 * maps[[BODY, SURE]] - 5
+    maps[[BODY, POINTING]] = 10 * maps[[BODY, POINTING]] - 5
     parted, scores = gathered(maps)
     assert len(scores) == 2
     assert len(set(zip(parted.ravel(), owners[2::4, 2::4].ravel(), strict=True)) - {(0, 1), (0, 2)}) == 3

@@ -153,3 +153,15 @@ def test_the_command_asks_first(herdmark, farm, saved):
     assert herd(farm) == []
     herdmark("herd", "import", saved(CLEAN), "--farm", "home", typed="y\n")
     assert herd(farm) == ["1042", "1043"]
+
+
+def test_an_untagged_cow_is_not_taken_for_a_dead_one_of_her_number(farm, imported):
+    imported("ID\n1042\n")
+    with pytest.raises(HerdmarkError, match="row 2: two rows are 1042"):
+        imported(f"ID,EID,RPRO\n1042,{A},SLD/DIE\n1042,{B},present\n")
+
+
+def test_a_tag_that_is_used_again_brings_a_new_animal(farm, imported):
+    imported(CLEAN)
+    imported(f"ID,EID,Status\n1042,{A},sold\n")
+    assert imported(f"ID,EID,BDAT\n2001,{A},3/14/2026\n")[0].startswith("2001 arrives")

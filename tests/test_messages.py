@@ -100,3 +100,23 @@ def test_a_bad_setting_is_named_and_not_shown(home, monkeypatch, name, value):
 def test_the_edge_is_pinned_as_the_platform_is():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
     assert set(project["dependency-groups"]["edge"]) < set(project["project"]["dependencies"])
+
+
+def test_a_frame_from_the_first_release_of_the_edge_is_read():
+    sent = {
+        "format": 1,
+        "kind": "frame",
+        "camera": "pen",
+        "stream": "run",
+        "source": "pen",
+        "started_at": None,
+    }
+    sent |= {
+        "settings": "live",
+        "sequence": 3,
+        "offset_s": 3.0,
+        "duration_s": 1.0,
+        "width": 640,
+        "jpeg": b"?",
+    }
+    assert unpack(msgpack.packb(sent | {"since": None, "last": False})).sequence == 3

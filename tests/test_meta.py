@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from herdmark.bench.closeups.episodes import Herd
 from herdmark.closeup import meta
 from herdmark.closeup.mhaff import Mhaff
 from herdmark.closeup.network import Summary
 from herdmark.coat.batches import Portrait
-from herdmark.training.closeups.episodes import Herd
 from herdmark.training.closeups.lessons import close_up_lesson
 from herdmark.training.loop import Training
 from herdmark.training.recipe import read_recipe

@@ -11,11 +11,13 @@ from adapting import CROPS, TINY
 from herdmark.herd.farm import Farm, found_farm
 from herdmark.stores.database import open_postgres
 from herdmark.stores.forms import embedded, on_servers
+from herdmark.training.recipe import read_recipe
 from herdmark_services.common.stores import bucket_of
 from herdmark_services.local.link import Link
 from herdmark_services.local.rehearsal import add_farm
 from herdmark_services.local.stack import throwaway
 from servers import PROGRAMS, fetching, processes_in
+from taught import BRIEF
 
 numbers = count(1)
 
@@ -23,9 +25,18 @@ numbers = count(1)
 @pytest.fixture(scope="package")
 def stack(tmp_path_factory):
     (recipe := tmp_path_factory.mktemp("recipes") / "tiny.toml").write_text(tomli_w.dumps(TINY.model_dump()))
+    (student := recipe.with_name("student.toml")).write_text(
+        tomli_w.dumps(read_recipe("student", BRIEF).model_dump())
+    )
     monthly = {"check_s": 5, "min_crops": CROPS, "recipe": str(recipe), "workers": 2}
     with throwaway(
-        PROGRAMS, print, crop_quota_mb=50, teacher_share=1, **{f"monthly_{k}": v for k, v in monthly.items()}
+        PROGRAMS,
+        print,
+        crop_quota_mb=50,
+        teacher_share=1,
+        student_check_s=3,
+        student_recipe=str(student),
+        **{f"monthly_{k}": v for k, v in monthly.items()},
     ) as stack:
         with fetching():
             stack.up()

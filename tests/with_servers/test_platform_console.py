@@ -1,4 +1,7 @@
 from herdmark.frames.picture import decode_jpeg
+from herdmark.stores.tables import Model
+from herdmark.training import promotion
+from herdmark.training.recipe import read_recipe
 from herdmark_services.common.broker import Broker, topic
 from herdmark_services.common.edge_file import Camera
 from herdmark_services.common.messages import MAX_SIDE, Frame, unpack
@@ -32,3 +35,40 @@ def test_a_mask_is_pending_until_the_box_has_it_and_then_hides_the_rest(stack, n
         until(newest_is_masked)
     for route in (f"{own}/picture", "/sightings", "/questions", "/time-budgets", "/exports/archive", ""):
         assert api.get(str(api.base_url).rstrip("/") + route).status_code == 200
+
+
+def test_a_video_a_rollback_and_a_promotion_are_jobs(stack, new_farm, tmp_path):
+    farm, _ = new_farm()
+    origin = f"http://127.0.0.1:{stack.settings.port(Port.CONSOLE)}"
+    api = client(f"{origin}/api/v1/farms/{farm.id}", key_for(farm, "operator"))
+    PEN.record(video := tmp_path / "pen.mp4")
+    old = farm.models["segment"]
+    promotion.promote(farm, "segment", old, old)
+    with farm.writing() as books:
+        model = books.add(
+            Model(
+                farm_id=farm.id,
+                number=1,
+                family="coat",
+                run="",
+                recipe=read_recipe("coat").model_dump(),
+                data="",
+                trained_on=[],
+            )
+        )
+    asked = [
+        api.post("/videos", files={"file": ("pen.mp4", video.read_bytes())}),
+        api.post("/model-rollbacks", json={"family": "segment"}),
+        api.post(f"/models/{model.id}/promote"),
+    ]
+
+    def ended():
+        jobs = [api.get(f"/jobs/{answer.json()['id']}").json() for answer in asked]
+        return all(job["state"] in ("done", "failed") for job in jobs) and jobs
+
+    jobs = until(ended, 300)
+    assert [job["state"] for job in jobs] == ["done", "done", "failed"]
+    assert "unfinished" in jobs[2]["note"]
+    assert len(api.get("/animals").json()["items"]) == 3
+    with farm.reading() as books:
+        assert books.row.earlier_models["segment"] == []

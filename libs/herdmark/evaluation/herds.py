@@ -1,4 +1,4 @@
-"""A coat model's merit on a few known animals, and its calibration on them."""
+"""An embedding model's merit on a few known animals, and its calibration on them."""
 
 from collections import Counter
 from dataclasses import dataclass

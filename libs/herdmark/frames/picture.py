@@ -53,6 +53,11 @@ def decode_jpeg(data: bytes, longest: int, needed: int | None = None) -> Picture
         raise BadPictureError("the picture is not a whole JPEG") from None
 
 
+def size_of(data: bytes) -> tuple[int, int]:
+    """Width and height, from the header alone."""
+    return Image.open(io.BytesIO(data)).size
+
+
 def flattened(image: Image.Image, background: str) -> Picture:
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

@@ -35,11 +35,12 @@ def watched(books: Books) -> list[int]:
 def review(farm: Farm, at: datetime) -> None:
     """Raises what is new and clears what has passed. One alert lasts for as long as its reason does."""
     with farm.reading() as books:
-        found, judged = _findings(books, at)
+        found, undecided, judged = _findings(books, at)
     with farm.writing() as books:
         for alert in books.session.scalars(select(Alert).filter_by(farm_id=farm.id, cleared_at=None)).all():
             reason = found.pop((alert.animal_id, alert.kind), None)
-            alert.reason, alert.cleared_at = reason or alert.reason, None if reason else at
+            if reason or (alert.animal_id, alert.kind) not in undecided:
+                alert.reason, alert.cleared_at = reason or alert.reason, None if reason else at
         names, here = log.names(books), set(watched(books))
         for (animal, kind), reason in found.items():
             if animal in here:
@@ -48,23 +49,31 @@ def review(farm: Farm, at: datetime) -> None:
         books.row.reviewed_at, books.row.judged = at, judged
 
 
-def _findings(books: Books, at: datetime) -> tuple[dict[Finding, str], int]:
-    """With the number of animals of whom enough was seen."""
+def _findings(books: Books, at: datetime) -> tuple[dict[Finding, str], set[Finding], int]:
+    """With those that too little was seen to deny, and the number of animals of whom enough was seen."""
     habits, working = {}, defaultdict[str | None, Mask](lambda: np.zeros(24 * DAYS, bool))
     for animal in watched(books):
         habits[animal] = Habit.of(timeline := last_days(books, animal, at))
-        for camera, hours in timeline.cameras.items():
-            working[camera] |= hours
-    found = {}
+        for camera, worked in timeline.cameras.items():
+            working[camera] |= worked
+    found, undecided = {}, set[Finding]()
     for animal, habit in habits.items():
         change_h, departs = habit.change_h() or (0, False)
-        # Only the hours count in which her camera was knowing others.
-        missed = working[habit.camera][::-1][: habit.hours_unseen].sum()
+        if habit.hours_unseen >= MISSING_H:
+            undecided.add((animal, "unseen"))
+        elif habit.change_h() is None:
+            undecided |= {(animal, "lying_more"), (animal, "lying_less")}
+        # Only the hours count in which she was on the farm, and her camera was knowing others.
+        back = books.session.get_one(Animal, animal).returned_at
+        hours = (
+            min(habit.hours_unseen, max(0, (at - back) // timedelta(hours=1))) if back else habit.hours_unseen
+        )
+        missed = working[habit.camera][::-1][:hours].sum()
         if habit.has_baseline and missed >= MISSING_H:
-            found[animal, "unseen"] = f"Not seen for {habit.hours_unseen} hours, while her camera saw others."
+            found[animal, "unseen"] = f"Not seen for {hours} hours, while her camera saw others."
         elif departs:
             more = "more" if change_h > 0 else "less"
             found[animal, f"lying_{more}"] = (
                 f"Lay {abs(change_h):.1f} hours {more} than usual in the last 24."
             )
-    return found, sum(habit.change_h() is not None for habit in habits.values())
+    return found, undecided, sum(habit.change_h() is not None for habit in habits.values())

@@ -63,7 +63,9 @@ def restore(folder: Path, stores: Stores) -> list[str]:
     contents = contents_of(folder)
     with stores.reading() as session:
         if any(session.scalar(select(table.c.id).limit(1)) for table in Row.metadata.sorted_tables):
-            raise HerdmarkError("there are farms or keys here already; a backup is restored into empty stores")
+            raise HerdmarkError(
+                "there are farms or keys here already; a backup is restored into empty stores"
+            )
     for prefix, count in contents.objects.items():
         source = FolderObjects(folder / "farms" / prefix)
         if len(keys := list(source)) != count:
@@ -105,7 +107,7 @@ def _copy_rows(source: Session, target: Session) -> None:
     for table in Row.metadata.sorted_tables:
         rows = source.execute(select(table).order_by(table.c.id).execution_options(yield_per=BATCH))
         for batch in rows.mappings().partitions():
-            target.execute(insert(table), batch)
+            target.execute(insert(table), list(map(dict, batch)))
         if target.get_bind().dialect.name == "postgresql":
             counter = func.pg_get_serial_sequence(table.name, "id")
             target.execute(select(func.setval(counter, func.max(table.c.id))))

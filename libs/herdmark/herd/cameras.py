@@ -47,7 +47,8 @@ def show(camera: Camera, stream: Stream, frame: FrameRow, jpeg: Callable[[], byt
     """Makes a stored frame the camera's latest picture, unless that is about as new."""
     time = (stream.started_at or stream.added_at) + timedelta(seconds=frame.offset_s)
     later_s = (time - camera.picture_at).total_seconds() if camera.picture_at else PICTURE_EVERY_S
-    if later_s >= PICTURE_EVERY_S or (is_first and (later_s >= 0 or not stream.lane)):
+    is_misdated = stream.lane and camera.picture_at and camera.picture_at > now() + timedelta(minutes=10)
+    if later_s >= PICTURE_EVERY_S or is_misdated or (is_first and (later_s >= 0 or not stream.lane)):
         camera.picture, camera.picture_frame_id, camera.picture_at = jpeg(), frame.id, time
 
 

@@ -84,6 +84,7 @@ class _Herd:
             for tag in roster.UNIQUE
             if (value := getattr(row.particulars, tag))
             for found in self._by[tag, value]
+            if not found.left_as or _agreement(row, found) >= 0  # or her tag is being used again
         ]
         if len(here := {animal for animal in tagged if not animal.left_as}) > 1:
             raise HerdmarkError("its two tags are two animals'")
@@ -97,6 +98,17 @@ class _Herd:
                 if row.name in self._staying:
                     return gone
                 raise HerdmarkError(f"two animals have been {row.name}; give her tag or birth date")
+        is_described = any(getattr(row.particulars, field) for field in LASTING)
+        if (
+            holder
+            and row.status == "left"
+            and row.name in self._staying
+            and is_described
+            and not _agreement(row, holder)
+        ):
+            raise HerdmarkError(
+                f"two rows are {row.name}, and either may be ours; give her tag or birth date on her page"
+            )
         leaver = self._leaving.get(row.name)
         if holder and leaver and leaver is not row and not _agreement(row, holder):
             return (

@@ -11,7 +11,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.herd import animals, log
 from herdmark.herd.farm import Books
 from herdmark.names import Name
-from herdmark.stores.tables import Animal, Change, Label
+from herdmark.stores.tables import Animal, Change, Label, now
 
 Status = Literal["present", "away", "left"]
 Eid = Annotated[
@@ -59,7 +59,7 @@ def leave(books: Books, label: Label) -> Change:
 
 def set_away(books: Books, animal: Animal, away: bool) -> None:
     if animal.away != away:
-        animal.away = away
+        animal.away, animal.returned_at = away, None if away else now()
         books.gallery_changed()
 
 

@@ -29,11 +29,12 @@ def is_audit_due(camera: Camera) -> bool:
     return camera.unaudited >= (AUDIT_EVERY if (camera.agreement or 0) >= DOUBTED else AUDIT_IN_DOUBT)
 
 
-def audit(camera: Camera, student: str, agreement: float, boxes: int) -> None:
-    """Of one frame, in which the two of them found so many `boxes`."""
+def audit(camera: Camera, student: str, agreement: float, boxes: int, doubtful: bool) -> None:
+    """Of one frame, in which the two found so many `boxes`. One that the teacher doubts shows nothing."""
     if camera.student != student or camera.agreement is None:
         return
-    camera.agreement += boxes / (boxes + AUDITS_MEMORY) * (agreement - camera.agreement)
+    if not doubtful:
+        camera.agreement += boxes / (boxes + AUDITS_MEMORY) * (agreement - camera.agreement)
     camera.unaudited = 0
     if camera.agreement < TAKEN_BACK:
         camera.student = None

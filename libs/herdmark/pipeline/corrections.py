@@ -44,7 +44,7 @@ def doubt(books: Books, doubted: set[int], since: datetime = EVER) -> None:
             Track.model.in_(books.row.models.values()),
             voted,
             ~naming.is_founder(),
-            ~naming.is_confirmed(),
+            ~naming.is_ruled_hers(),
             Track.looks.any(),
         )
     ).all()

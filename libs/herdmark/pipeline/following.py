@@ -49,7 +49,9 @@ class Outlook:
 
     @classmethod
     def of(cls, tracks: Iterable[Track]) -> Self:
-        return cls({track.id: (track.state, track.animal_id is not None) for track in tracks if _is_readable(track)})
+        return cls(
+            {track.id: (track.state, track.animal_id is not None) for track in tracks if _is_readable(track)}
+        )
 
     def expected(self, offset_s: float) -> list[Expected]:
         return [

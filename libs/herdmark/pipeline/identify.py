@@ -153,7 +153,14 @@ def _seen(farm: Farm, stages: Stages, stream: Stream, frame: Frame, skipping: bo
     if not camera.student or (seen := stages.watch(camera.student, frame.picture, expected)) is None:
         return perceive(stages, frame.picture)
     if students.is_audit_due(camera):
-        found = Agreement.between(seen.sure_boxes, stages.segment(frame.picture).sure_boxes)
+        taught = stages.segment(frame.picture)
+        found = Agreement.between(seen.sure_boxes, taught.sure_boxes)
         with farm.writing() as books:
-            students.audit(cameras.camera_named(books, stream.camera), camera.student, found.f1, found.boxes)
+            students.audit(
+                cameras.camera_named(books, stream.camera),
+                camera.student,
+                found.f1,
+                found.boxes,
+                taught.doubtful,
+            )
     return seen

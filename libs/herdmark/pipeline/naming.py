@@ -76,7 +76,7 @@ def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
 
     def claim(track: Track) -> tuple[bool, float, int]:
         return (
-            bool(books.session.scalar(select(is_founder() | is_confirmed()).where(Track.id == track.id))),
+            bool(books.session.scalar(select(is_founder() | is_ruled_hers()).where(Track.id == track.id))),
             track.evidence,
             -track.id,
         )
@@ -98,7 +98,7 @@ def is_founder() -> Exists:
     )
 
 
-def is_confirmed() -> Exists:
+def is_ruled_hers() -> Exists:
     ruled = select(Ruling.id).join(Change).where(Ruling.track_id == Track.id, Ruling.is_her)
     return ruled.where(Change.undone_at.is_(None)).exists()
 

@@ -1,4 +1,4 @@
-"""What the gate asks of a coat model, on known animals and on tracks."""
+"""What the gate asks of an embedding model, on known animals and on tracks."""
 
 from herdmark.evaluation.herds import Showing
 from herdmark.training.gate import KEPT_SHARE, Check

@@ -36,7 +36,7 @@ from herdmark.vision.view import Posture
 from herdmark.weights.networks import network_of
 
 FRAMES, FEWEST_FRAMES, FEWEST_ANIMALS = 60, 10, 15  # The last is of those held out.
-AGREEMENT, SAME_BEHAVIOUR = 0.85, 0.85
+AGREEMENT, OLD_HELD_EVERY = 0.85, 7
 SIDES, SMALL_ANIMAL = (
     (384, 512, 640, 768, 1024),
     30,
@@ -55,18 +55,25 @@ class Outcome:
     frames: int
     agreement: float  # F1 of the boxes
     same_behaviour: float
+    earlier: float | None  # on views that the students before it were taught on
     live: float | None  # the present student's agreement
 
     @property
     def passed(self) -> bool:
         enough = max(AGREEMENT, (self.live or 0) - NOISE)
-        return self.agreement >= enough and self.same_behaviour >= SAME_BEHAVIOUR
+        return self.agreement >= enough and all(
+            share is None or share >= AGREEMENT for share in (self.same_behaviour, self.earlier)
+        )
 
     def __str__(self) -> str:
         return (
-            f"on {self.frames} frames held out, it agrees with the teacher on {self.agreement:.0%} of boxes "
-            f"and {self.same_behaviour:.0%} of behaviours, and needs {AGREEMENT:.0%} of each"
-        ) + (f"; the present student has {self.live:.0%}" if self.live is not None else "")
+            (
+                f"on {self.frames} frames held out, it agrees with the teacher on {self.agreement:.0%} of boxes "
+                f"and {self.same_behaviour:.0%} of behaviours, and needs {AGREEMENT:.0%} of each"
+            )
+            + (f"; on earlier views it has {self.earlier:.0%}" if self.earlier is not None else "")
+            + (f"; the present student has {self.live:.0%}" if self.live is not None else "")
+        )
 
 
 def labelled_by(
@@ -88,7 +95,7 @@ def distil(
     old: Sequence[Scene] = (),
     track: Tracker = untracked,
 ) -> Outcome:
-    """The gate's frames are among the `new`, which no student has seen. If it passes, it takes over."""
+    """It is compared with the present student on `new` frames, which that has not seen, and may take over."""
     runs = np.array_split(np.arange(len(new)), round(3 / recipe.held_out))  # Neighbours are near-copies.
     held = [new[n] for run in runs[len(runs) // 6 :: len(runs) // 3][:3] for n in run]
     if len(new) < FEWEST_FRAMES or sum(len(scene.masks or []) for scene in held) < FEWEST_ANIMALS:
@@ -96,14 +103,16 @@ def distil(
             f"{camera}: the teacher is sure of too few animals in these frames to check a student on; "
             "give more video, with animals in view"
         )
-    unseen = {id(scene) for scene in held}
+    earlier = list(old[3::OLD_HELD_EVERY])
+    unseen = {id(scene) for scene in (*held, *earlier)}
     weights = _trained(recipe, [scene for scene in (*old, *new) if id(scene) not in unseen], camera, track)
     with farm.writing() as books:
         live = cameras.camera_named(books, camera).student
     outcome = Outcome(
         weights,
         len(held),
-        *_measured(network_of(weights), held),
+        *_measured(student := network_of(weights), held),
+        _measured(student, earlier)[0] if earlier else None,
         _measured(network_of(farm.objects.get(live)), held)[0] if live else None,
     )
     if outcome.passed:
@@ -146,9 +155,11 @@ def _repays(farm: Farm, source: Source, options: Options) -> bool:
     if not source.is_long(options.fps) or "segment" in farm.models:
         return False
     with farm.writing() as books:
-        stream, live = stream_of(books, source, options), cameras.camera_named(books, options.camera).student
-    if stream.position >= 0 or not live:
-        return stream.position < 0
+        stream, camera = stream_of(books, source, options), cameras.camera_named(books, options.camera)
+    if stream.position >= 0 or camera.last_frame:  # A live camera's student is not replaced for an upload's.
+        return False
+    if not (live := camera.student):
+        return True
     known = network_of(farm.objects.get(live)).glances.cpu().numpy()
     strange = [not is_familiar(glance(picture), known) for picture in _spread([source], options.mask, 20)]
     return bool(np.mean(strange) * source.reader.duration_s * source.rate(options.fps) >= LONG_VIDEO)

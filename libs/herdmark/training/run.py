@@ -1,4 +1,4 @@
-"""The one path from a recipe and data to a farm's live model."""
+"""From a recipe and data to a farm's live model. A camera's student has a path of its own."""
 
 import hashlib
 from dataclasses import dataclass, replace

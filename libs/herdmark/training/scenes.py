@@ -59,10 +59,10 @@ class OnScenes(Lesson):
 
 
 def simulated_scene(rng: np.random.Generator, shape: tuple[int, int], night: bool | None = None) -> Scene:
-    return scene_of(yard(rng, shape, night))
+    return rendered_scene(yard(rng, shape, night))
 
 
-def scene_of(rendering: Rendering) -> Scene:
+def rendered_scene(rendering: Rendering) -> Scene:
     shown = [
         figure for figure in rendering.figures if figure.visible > MIN_VISIBLE and figure.mask.sum() > 100
     ]

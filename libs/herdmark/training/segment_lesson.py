@@ -14,7 +14,7 @@ from herdmark.vision.backbone import as_batch
 from herdmark.vision.cutout import resized
 from herdmark.vision.mask_rcnn import PaperSegmenter
 from herdmark.vision.pyramid import STRIDE
-from herdmark.vision.segmenter import AXIS, BODY, OFFSET, RADIUS, SURE, USUAL_RADIUS, CompactSegmenter
+from herdmark.vision.segmenter import AXIS, BODY, OFFSET, POINTING, RADIUS, USUAL_RADIUS, CompactSegmenter
 from herdmark.weights import default_weights
 from herdmark.weights.networks import loaded
 
@@ -51,7 +51,7 @@ class PaperSegmentLesson(OnScenes):
 
 
 def true_maps(example: Example) -> Array:
-    """As the segmenter's, but SURE marks an animal's cells with 1 and ignored ones with -1."""
+    """As the segmenter's, but POINTING marks an animal's cells with 1 and ignored ones with -1."""
     owners = example.owners[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
     maps = np.zeros((AXIS.stop, *owners.shape), np.float32)
     maps[BODY] = resized((example.owners > 0).astype(np.float32), *owners.shape[::-1])
@@ -59,22 +59,22 @@ def true_maps(example: Example) -> Array:
         rows, columns = np.nonzero(owners == number)
         offsets = np.array([columns.mean() - columns, rows.mean() - rows])
         (xx, xy), (_, yy) = offsets @ offsets.T
-        maps[SURE, rows, columns] = 1
+        maps[POINTING, rows, columns] = 1
         maps[RADIUS, rows, columns] = np.log(np.sqrt(len(rows) / np.pi + 2) / USUAL_RADIUS)
         maps[OFFSET, rows, columns] = offsets / USUAL_RADIUS
         maps[AXIS, rows, columns] = np.array([[xx - yy], [2 * xy]]) / (xx + yy + 1)
-    maps[SURE, example.ignored[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]] = -1
+    maps[POINTING, example.ignored[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]] = -1
     return maps
 
 
 def segment_loss(maps: Tensor, truth: Tensor) -> Tensor:
     """An offset's error counts in radii of its animal, and a cell should be sure where it is small."""
-    counted, on_animal, errors = truth[:, SURE] >= 0, truth[:, SURE] > 0, maps - truth
+    counted, on_animal, errors = truth[:, POINTING] >= 0, truth[:, POINTING] > 0, maps - truth
     miss = torch.linalg.vector_norm(errors[:, OFFSET], dim=1) / truth[:, RADIUS].exp()
     pointing: Tensor = 2 * miss + errors[:, RADIUS].abs() + 0.5 * errors[:, AXIS].abs().sum(1)
     weights = on_animal / truth[:, RADIUS].exp()  # so that large animals do not drown out small ones
     sure = on_animal * torch.exp(-((miss.detach() / 0.4) ** 2))
     chances = functional.binary_cross_entropy_with_logits(
-        maps[:, [BODY, SURE]], torch.stack([truth[:, BODY], sure], 1), reduction="none"
+        maps[:, [BODY, POINTING]], torch.stack([truth[:, BODY], sure], 1), reduction="none"
     )
     return 3 * (counted[:, None] * chances).sum(1).mean() + (weights * pointing).sum() / (1 + weights.sum())

@@ -16,7 +16,7 @@ from herdmark.sim.clip import Clip
 from herdmark.sim.cow import Cow
 from herdmark.training.lesson import Lesson, quickly
 from herdmark.training.recipe import Recipe
-from herdmark.training.scenes import Example, cropped, example_of, scene_of, simulated_scene
+from herdmark.training.scenes import Example, cropped, example_of, rendered_scene, simulated_scene
 from herdmark.training.segment_lesson import segment_loss, true_maps
 from herdmark.vision.pyramid import STRIDE
 from herdmark.vision.skeleton import LEFT_HIP, TAIL, WITHERS, Skeletons
@@ -67,7 +67,7 @@ def _simulated(rng: np.random.Generator, crop: int) -> Example:
     cows = {str(n): Cow.random(rng) for n in range(5)}
     walk, barn = rng.integers(FIRST_SEED, 2 * FIRST_SEED, 2).tolist()
     clip = Clip(cows, 1, walk, barn, infrared=rng.random() < 0.2, width=512)
-    return example_of(scene_of(next(clip.renderings())), None)
+    return example_of(rendered_scene(next(clip.renderings())), None)
 
 
 def _with_guest(host: Example, other: Example, rng: np.random.Generator) -> Example:

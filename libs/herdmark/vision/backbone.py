@@ -1,4 +1,4 @@
-"""The trunk that herdmark's small networks share, and the input that it expects."""
+"""The ResNet-18 that most small networks start from, and the input that it expects."""
 
 from collections.abc import Sequence
 

@@ -13,7 +13,7 @@ from herdmark.arrays import Array, Mask, Picture
 from herdmark.vision.contrast import normalised
 from herdmark.vision.cutout import box_of, resized, shrunk
 from herdmark.vision.detections import SURE, areas, box_iou
-from herdmark.vision.segmenter import CompactSegmenter
+from herdmark.vision.segmenter import CompactSegmenter, chances
 
 # The scout knows animals over a range of about three in size.
 NEAR_SIDES, FAR_SIDES = (216, 288, 400), (576, 864, 1152)
@@ -56,7 +56,7 @@ def scouted(scout: CompactSegmenter, picture: Picture, boxes: Array) -> tuple[li
 def _looked(scout: CompactSegmenter, picture: Picture, side: int, mirrored: bool) -> list[Guess]:
     shape, way = shrunk(picture, MASK_SIDE).shape[:2], -1 if mirrored else 1
     masks, scores = scout.masks(picture[:, ::way], side, shape)
-    pairs = zip((mask[:, ::way] for mask in masks), scout.chances(scores), strict=True)
+    pairs = zip((mask[:, ::way] for mask in masks), chances(scout.trust, scores), strict=True)
     return [Guess(box_of(mask) / np.tile(shape[::-1], 2), score, mask) for mask, score in pairs]
 
 

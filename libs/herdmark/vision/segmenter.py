@@ -14,7 +14,7 @@ from herdmark.vision.instances import MIN_PIXELS, WORKING_SIDE, detections_from
 from herdmark.vision.pyramid import Pyramid, fitted
 
 # Logits of being on an animal and of pointing well; her log radius; the way to her middle; her axis.
-BODY, SURE, RADIUS, OFFSET, AXIS = 0, 1, 2, slice(3, 5), slice(5, 7)
+BODY, POINTING, RADIUS, OFFSET, AXIS = 0, 1, 2, slice(3, 5), slice(5, 7)
 USUAL_RADIUS = 8.0  # in cells of the maps
 TOGETHER = 0.5  # Votes within this share of her radius are for one animal.
 MIN_SCORE = 0.3
@@ -39,15 +39,10 @@ class CompactSegmenter(nn.Module):
         for source in sources:
             picture = shrunk(source, WORKING_SIDE)
             masks, scores = self.masks(picture, self.input_size[1], picture.shape[:2])
-            scores, scale = self.chances(scores), max(source.shape) / max(picture.shape)
+            scores, scale = chances(self.trust, scores), max(source.shape) / max(picture.shape)
             kept = np.flatnonzero(scores >= MIN_SCORE)
             found.append(detections_from(picture, [masks[n] for n in kept], scores[kept], scale))
         return found
-
-    def chances(self, scores: Array) -> Array:
-        slope, offset = self.trust.tolist()
-        chances: Array = expit(slope * scores + offset)
-        return chances
 
     @torch.inference_mode()
     def masks(self, picture: Picture, side: int, shape: tuple[int, ...]) -> tuple[list[Mask], Array]:
@@ -56,8 +51,7 @@ class CompactSegmenter(nn.Module):
         owners, scores = gathered(maps)
         height, width = shape
         inside = resized(maps[BODY], width, height) > 0
-        reach = np.where(owners > 0, owners, cv2.dilate(owners, np.ones((3, 3), np.uint8)))
-        owners = cv2.resize(reach, (width, height), interpolation=cv2.INTER_NEAREST_EXACT) * inside
+        owners = cv2.resize(reach_of(owners), (width, height), interpolation=cv2.INTER_NEAREST_EXACT) * inside
         kept = np.flatnonzero(
             np.bincount(owners.ravel(), minlength=len(scores) + 1)[1:]
             >= MIN_PIXELS * min(1, owners.size / picture[..., 0].size)
@@ -65,11 +59,22 @@ class CompactSegmenter(nn.Module):
         return [owners == n + 1 for n in kept], scores[kept]
 
 
+def chances(trust: Tensor, scores: Array) -> Array:
+    slope, offset = trust.tolist()
+    probabilities: Array = expit(slope * scores + offset)
+    return probabilities
+
+
+def reach_of(owners: Array) -> Array:
+    """Each animal's cells, and the free ones beside them, through which her outline may run."""
+    return np.where(owners > 0, owners, cv2.dilate(owners, np.ones((3, 3), np.uint8)))
+
+
 def gathered(maps: Array) -> tuple[Array, Array]:
     """Each cell's animal, counted from 1, and each animal's score. A rail across her does not part her."""
     cells = np.nonzero(maps[BODY] > 0)
     values = maps[: AXIS.stop, cells[0], cells[1]]
-    sure, radii = expit(values[SURE]), USUAL_RADIUS * np.exp(values[RADIUS])
+    sure, radii = expit(values[POINTING]), USUAL_RADIUS * np.exp(values[RADIUS])
     middles = np.array(cells[::-1], np.float32) + USUAL_RADIUS * values[OFFSET]
     votes = np.vstack([radii, middles, values[AXIS]])
     free, distances, scores = np.ones(len(sure), bool), [], list[float]()

@@ -13,7 +13,7 @@ import numpy as np
 import safetensors.torch
 import timm
 import torch
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -26,7 +26,7 @@ from herdmark.vision.instances import MIN_PIXELS, Patch, boxes_of, cut_out
 from herdmark.vision.pyramid import fitted
 from herdmark.vision.runtime import tuned
 from herdmark.vision.scenery import GLANCE, KNOWN_GLANCES
-from herdmark.vision.segmenter import BODY, MIN_SCORE, RADIUS, USUAL_RADIUS, gathered
+from herdmark.vision.segmenter import BODY, MIN_SCORE, RADIUS, USUAL_RADIUS, chances, gathered, reach_of
 from herdmark.vision.skeleton import BACK, TAIL, WITHERS
 from herdmark.vision.view import DIRECTIONS, Posture
 
@@ -125,11 +125,6 @@ class Student(nn.Module):
     def find_in_each(self, sources: list[Picture]) -> list[Detections]:
         return [found.detections() for found in look([self] * len(sources), sources)]
 
-    def chances(self, scores: Array) -> Array:
-        slope, offset = self.trust.tolist()
-        chances: Array = expit(slope * scores + offset)
-        return chances
-
 
 @torch.inference_mode()
 def look(students: Sequence[Student], sources: Sequence[Picture]) -> list[Found]:
@@ -160,9 +155,9 @@ def _reduced(source: Picture, needed: int) -> Picture:
 
 def _read(student: Student, maps: Array, picture: Picture, scale: float) -> Found:
     (owners, raw), cell = gathered(maps), np.divide(picture.shape[1::-1], maps.shape[:0:-1])
-    reach = np.where(owners > 0, owners, cv2.dilate(owners, np.ones((3, 3), np.uint8)))
+    reach = reach_of(owners)
     patches, scores, keypoints, postures = [], [], [], []
-    for number, score in enumerate(student.chances(raw), 1):
+    for number, score in enumerate(chances(student.trust, raw), 1):
         cells = np.nonzero(owners == number)
         if score < MIN_SCORE or not len(cells[0]):
             continue
@@ -192,8 +187,8 @@ def _outlined(logits: Array, cell: Array) -> Patch:
 def _directions(back: Array) -> Array:
     """If her head could be at either end, tail and withers are put near her middle, and no way is likely."""
     along = back[0] * np.cos(np.radians(DIRECTIONS)) - back[1] * np.sin(np.radians(DIRECTIONS))
-    chances: Array = softmax(SHARPNESS * along * np.hypot(*back) / BACK**2)
-    return chances
+    directions: Array = softmax(SHARPNESS * along * np.hypot(*back) / BACK**2)
+    return directions
 
 
 def _doubled(features: Tensor) -> Tensor:

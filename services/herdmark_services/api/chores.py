@@ -5,7 +5,7 @@ import subprocess
 import sys
 from datetime import timedelta
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import ColumnElement, or_, select, update
 
 from herdmark.errors import HerdmarkError
 from herdmark.herd import alerts, webhooks
@@ -16,8 +16,17 @@ from herdmark_services.common.service import Service, log
 ABANDONED_AFTER, HEARTBEAT_S, ATTEMPTS = timedelta(minutes=2), 20, 3
 
 
-def run_next_errand(office: Office, service: Service) -> None:
-    if (errand := _claimed(office)) is None:
+def run_next_video(office: Office, service: Service) -> None:
+    _run_next(office, service, Errand.kind == "video")
+
+
+def switch_next_model(office: Office, service: Service) -> None:
+    """It has a queue of its own, so that a rollback waits for no video."""
+    _run_next(office, service, Errand.kind != "video")
+
+
+def _run_next(office: Office, service: Service, of_kind: ColumnElement[bool]) -> None:
+    if (errand := _claimed(office, of_kind)) is None:
         return
     command = [
         sys.executable,
@@ -26,17 +35,20 @@ def run_next_errand(office: Office, service: Service) -> None:
         "platform" if office.on_platform else "embedded",
     ]
     environment = os.environ | {"HERDMARK_HOME": str(office.settings.home)}
+    was_outage = False
     if errand.attempts <= ATTEMPTS:
         with subprocess.Popen([*command, str(errand.id)], env=environment, start_new_session=True) as process:
             try:
                 _wait_for(process, office, errand, service)
             finally:
                 process.kill()  # A video carries on from its last frame.
+        if was_outage := process.returncode == os.EX_TEMPFAIL:
+            service.stopping.wait(HEARTBEAT_S)
     with office.stores.writing() as session:
         if (row := session.get(Errand, errand.id)) is None:
             return
         if row.state == "running":
-            row.attempts -= service.stopping.is_set()
+            row.attempts -= was_outage or service.stopping.is_set()
             row.state = "waiting" if row.attempts < ATTEMPTS else "failed"
             row.note = (
                 "" if row.state == "waiting" else "it broke off three times; the operator's log says why"
@@ -46,9 +58,14 @@ def run_next_errand(office: Office, service: Service) -> None:
         farm.objects.delete(row.details["upload"])
 
 
-def _claimed(office: Office) -> Errand | None:
+def _claimed(office: Office, of_kind: ColumnElement[bool]) -> Errand | None:
     is_abandoned = (Errand.state == "running") & (Errand.heard_at < now() - ABANDONED_AFTER)
-    due = select(Errand).where((Errand.state == "waiting") | is_abandoned).order_by(Errand.heard_at).limit(1)
+    due = (
+        select(Errand)
+        .where(of_kind, (Errand.state == "waiting") | is_abandoned)
+        .order_by(Errand.heard_at)
+        .limit(1)
+    )
     with office.stores.reading() as session:  # Mostly there is none, and no lock need be taken.
         if session.scalar(due) is None:
             return None
@@ -90,4 +107,4 @@ def deliver_alerts(office: Office, _: Service) -> None:
         webhooks.deliver(office.opened(row), office.settings.allowed_origins)
 
 
-CHORES = (run_next_errand, review_alerts, deliver_alerts)
+CHORES = (run_next_video, switch_next_model, review_alerts, deliver_alerts)

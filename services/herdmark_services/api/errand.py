@@ -1,5 +1,6 @@
 """One job, in a process of its own: its memory goes with it, and a crash harms no request."""
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -39,7 +40,7 @@ def carry_out(on_platform: bool, number: int) -> None:
         )
         note(state="done", progress=1, note=told)
     except UnavailableError:
-        raise  # It is tried again.
+        sys.exit(os.EX_TEMPFAIL)
     except HerdmarkError as error:
         note(state="failed", note=str(error))
 
@@ -52,7 +53,7 @@ def _identify(farm: Farm, errand: Errand, tell: Callable[[float], None]) -> str:
         pass
     start = details["start"] and datetime.fromisoformat(details["start"])
     mask = DrawnMask(drawn.mask) if drawn.mask else None
-    options = Options(drawn.fps, details["camera"], mask, start, settings.crop_quota_mb * 10**6)
+    options = Options(drawn.fps, details["camera"], mask, start, settings.crop_quota)
     with scratch() as folder:
         (path := folder / errand.title).write_bytes(farm.objects.get(details["upload"]))
         [source], told_at = sources_in([path]), time.monotonic()

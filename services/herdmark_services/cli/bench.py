@@ -29,8 +29,8 @@ def views(
     as_json: OneObject = False,
 ) -> None:
     """The coat paper's experiment on simulated cows: with and without conditioning on the view."""
+    from herdmark.bench.views import views_experiment
     from herdmark.training.recipe import read_recipe
-    from herdmark.training.views_experiment import views_experiment
 
     settings = read_recipe(recipe, changed(changes))
     if settings.family != "coat":
@@ -64,8 +64,8 @@ def adapt(
     as_json: OneObject = False,
 ) -> None:
     """The CUMDA paper's comparison. Run it again to resume: its work is kept in HERDMARK_HOME/bench."""
-    from herdmark.training.adaptation.bench import METHODS, Bench
-    from herdmark.training.adaptation.bench_sets import SETS, is_present
+    from herdmark.bench.adaptation.comparison import METHODS, Bench
+    from herdmark.bench.adaptation.sets import SETS, is_present
     from herdmark.training.adaptation.recipe import AdaptRecipe
     from herdmark.training.recipe import read_as
     from herdmark_services.common.settings import load_settings
@@ -111,7 +111,7 @@ def fewshot(
     as_json: OneObject = False,
 ) -> None:
     """The CCoMAML paper's comparison. Run it again to resume: its work is kept in HERDMARK_HOME/bench."""
-    from herdmark.training.closeups.bench import METHODS, MUZZLES, SETS, Bench
+    from herdmark.bench.closeups.comparison import METHODS, MUZZLES, SETS, Bench
     from herdmark_services.common.settings import load_settings
 
     real = shared / "data"
@@ -140,7 +140,7 @@ def dorsal(
     as_json: OneObject = False,
 ) -> None:
     """Pigs by their backs, in simulated passes. Run it again to resume the training."""
-    from herdmark.training.backs.bench import METHODS, REAL, SIMULATED, Bench, real_frames
+    from herdmark.bench.backs.comparison import METHODS, REAL, SIMULATED, Bench, real_frames
     from herdmark.training.recipe import read_recipe
     from herdmark_services.common.settings import load_settings
 
@@ -169,8 +169,8 @@ def dorsal(
 @app.command()
 def enroll(herd: Annotated[int, typer.Option(min=1, max=100_000)] = 1000, as_json: OneObject = False) -> None:
     """The time for one animal to join a simulated herd by muzzle or face, and for a match."""
+    from herdmark.bench.closeups.timing import timed
     from herdmark.modalities import CLOSE_UPS
-    from herdmark.training.closeups.timing import timed
 
     _print_rows([timed(modality, herd) for modality in CLOSE_UPS], as_json)
 
@@ -180,7 +180,7 @@ def cluster(
     crops: Annotated[int, typer.Option(min=100, max=1_000_000)] = 100_000, as_json: OneObject = False
 ) -> None:
     """The time and memory that it takes to cluster one farm's crops. Their embeddings are simulated."""
-    from herdmark.training.adaptation.bench_clustering import clustering_cost
+    from herdmark.bench.adaptation.clustering import clustering_cost
 
     cost = clustering_cost(crops)
     print(cost.model_dump_json() if as_json else cost)

@@ -25,7 +25,7 @@ def naming(
     as_json: OneObject = False,
 ) -> None:
     """The answers that it takes to name a herd of 50."""
-    from herdmark.training.naming_bench import naming_cost
+    from herdmark.bench.naming import naming_cost
 
     with progress() as bars:
         cost = naming_cost(footage, seed, tracker(bars))
@@ -35,7 +35,7 @@ def naming(
 @app.command()
 def alerts(cows: Cows = 400, as_json: OneObject = False) -> None:
     """How many cows raise an alert, when they change and when only the cameras do."""
-    from herdmark.evaluation.simulated_days import alerted
+    from herdmark.bench.simulated_days import alerted
 
     _print({"simulated": True, "rows": alerted(cows)}, as_json)
 
@@ -45,7 +45,7 @@ def identities(
     cows: Cows = 400, days: Annotated[int, typer.Option(min=1)] = 30, as_json: OneObject = False
 ) -> None:
     """How many identities a herd with turnover comes to, when nobody names any."""
-    from herdmark.evaluation import simulated_days
+    from herdmark.bench import simulated_days
 
     with progress() as bars:
         found = simulated_days.identities(cows, days, tracker(bars))
@@ -57,8 +57,8 @@ def console(
     cows: Cows = 400, days: Annotated[int, typer.Option(min=1)] = 365, as_json: OneObject = False
 ) -> None:
     """The time of each page and list, with a year in a throwaway PostgreSQL. It needs about 5 GB of disk."""
+    from herdmark_services.bench.year import year_of
     from herdmark_services.common.settings import load_settings
-    from herdmark_services.local.year import year_of
 
     _print(year_of(cows, days, load_settings().programs, notes.print), as_json)
 
@@ -86,10 +86,10 @@ def speed(
     for clip in clips * ("real" in parts):
         Video(clip)
 
+    from herdmark.bench.speed import bench, growth
     from herdmark.training.recipe import read_recipe
-    from herdmark.training.speed import bench, growth
+    from herdmark_services.bench.load import platform_figures
     from herdmark_services.common.settings import load_settings
-    from herdmark_services.local.load import platform_figures
 
     recipe, figures = read_recipe("student", changed(changes)), {"help_s": _help_s()}
     with progress() as bars:

@@ -4,16 +4,14 @@ from typing import Annotated
 
 import typer
 
-from herdmark_services.cli.terminal import AsJson, existing_farm, platform_farm, print_records
+from herdmark_services.cli.terminal import AsJson, FarmName, existing_farm, platform_farm, print_records
 
-app = typer.Typer(help="A farm's cameras on the platform.", no_args_is_help=True)
+app = typer.Typer(help="A farm's cameras.", no_args_is_help=True)
 dead_letters = typer.Typer(help="Messages that could not be processed.", no_args_is_help=True)
-
-Farm = Annotated[str, typer.Option("--farm", help="The farm.")]
 
 
 @app.command("list")
-def list_cameras(farm: Farm, as_json: AsJson = False) -> None:
+def list_cameras(farm: FarmName, as_json: AsJson = False) -> None:
     """List the cameras, with the capture time of each one's newest frame."""
     from herdmark.herd import cameras, students
     from herdmark.pipeline.drift import drifts
@@ -43,7 +41,7 @@ def list_cameras(farm: Farm, as_json: AsJson = False) -> None:
 @app.command()
 def apart(
     names: Annotated[list[str], typer.Argument(metavar="CAMERA...")],
-    farm: Farm,
+    farm: FarmName,
     undo: Annotated[bool, typer.Option("--undo", help="They may overlap after all.")] = False,
 ) -> None:
     """Declare that no two of these cameras overlap, so that no animal is on two of them at once."""
@@ -58,7 +56,7 @@ def apart(
 
 
 @app.command()
-def gaps(farm: Farm, as_json: AsJson = False) -> None:
+def gaps(farm: FarmName, as_json: AsJson = False) -> None:
     """List the times that were not seen, and why."""
     from herdmark.herd.gaps import gaps
 
@@ -68,7 +66,7 @@ def gaps(farm: Farm, as_json: AsJson = False) -> None:
 
 
 @dead_letters.command("list")
-def list_dead_letters(farm: Farm, as_json: AsJson = False) -> None:
+def list_dead_letters(farm: FarmName, as_json: AsJson = False) -> None:
     """List them, with the reason for each."""
     from herdmark_services.common.broker import Broker
     from herdmark_services.common.dead_letters import waiting
@@ -81,7 +79,7 @@ def list_dead_letters(farm: Farm, as_json: AsJson = False) -> None:
 
 
 @dead_letters.command()
-def replay(farm: Farm) -> None:
+def replay(farm: FarmName) -> None:
     """Try them all again. Those that fail again come back."""
     from herdmark_services.common.broker import Broker
     from herdmark_services.common.dead_letters import replay

@@ -81,7 +81,7 @@ def identify(
     opened, settings = open_farm(farm), load_settings()
     while prune_crops(opened, settings):
         pass
-    options = replace(options, crop_quota=settings.crop_quota_mb * 10**6)
+    options = replace(options, crop_quota=settings.crop_quota)
     run(opened, LocalStages.of(opened, teacher), sources, options, out, settings.student_recipe)
 
 

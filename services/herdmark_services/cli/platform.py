@@ -9,7 +9,11 @@ from herdmark.errors import HerdmarkError
 from herdmark_services.cli.terminal import AsJson, notes, print_records
 
 
-def up(foreground: Annotated[bool, typer.Option("--foreground", help="Stay, restart what dies, and stop it all on a signal.")] = False) -> None:
+def up(
+    foreground: Annotated[
+        bool, typer.Option("--foreground", help="Stay, restart what dies, and stop it all on a signal.")
+    ] = False,
+) -> None:
     """Start the platform on this machine, or whatever of it is not running."""
     from herdmark.vision.hub import ALWAYS_NEEDED, fetched
     from herdmark_services.common.settings import Port, from_environment

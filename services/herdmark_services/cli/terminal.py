@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from herdmark.frames.depth_camera import DepthCamera
     from herdmark.herd.farm import Farm
 
-FarmName = Annotated[str, typer.Option("--farm", help="The farm. It is created on first use.")]
+FarmName = Annotated[str, typer.Option("--farm", help="The farm.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Known = Annotated[Modality, typer.Option(help="What the animals are known by.")]
 Units = Annotated[str | None, typer.Option(help="Of depth files that do not say: mm, cm or m.")]

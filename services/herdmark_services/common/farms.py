@@ -82,7 +82,9 @@ def restore(settings: Settings, folder: Path) -> list[str]:
                 topics.provide(admin, settings, str(row.slug))
                 topics.grant(admin, str(row.slug))
                 if find_farm(here, row.name) is None:
-                    here.add(FarmRow(name=row.name, slug=row.slug, prefix=row.prefix, models={}, state="moved"))
+                    here.add(
+                        FarmRow(name=row.name, slug=row.slug, prefix=row.prefix, models={}, state="moved")
+                    )
     return names
 
 

@@ -93,6 +93,10 @@ class Settings(BaseModel):
         return self.home / "platform"
 
     @property
+    def crop_quota(self) -> int:
+        return self.crop_quota_mb * 10**6
+
+    @property
     def allowed_origins(self) -> list[str]:
         return self.webhook_origins.replace(",", " ").split()
 

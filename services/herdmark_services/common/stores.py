@@ -42,7 +42,7 @@ def monthly_rules(settings: Settings) -> Rules:
 def prune_crops(farm: Farm, settings: Settings) -> bool:
     """Returns whether there may be more to delete."""
     oldest = now() - timedelta(days=settings.crop_retention_days)
-    return crops.prune(farm, settings.crop_quota_mb * 10**6, oldest)
+    return crops.prune(farm, settings.crop_quota, oldest)
 
 
 def open_farms(stores: Stores, known: dict[str, Farm]) -> dict[str, Farm]:

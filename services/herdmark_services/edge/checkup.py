@@ -23,7 +23,9 @@ def check_box(file: Path, home: Path) -> Iterator[Finding]:
     yield checked("the file's secrecy", partial(_require_private, file), f"chmod 600 {file}")
     room = partial(require_room, edge.spool or home, min(edge.spool_mb, LEAST_SPOOL_MB))
     yield checked("the spool", room, "Free some of that disk, or set `spool` to a folder on another.")
-    mend = "Check the link and this box's date. If both are right, ask the operator for `herdmark farm renew`."
+    mend = (
+        "Check the link and this box's date. If both are right, ask the operator for `herdmark farm renew`."
+    )
     yield checked("the platform", partial(_require_topics, edge), mend)
     if not edge.cameras:
         yield Finding("cameras", False, "the file names none", "Add a [[cameras]] block for each.")

@@ -8,6 +8,7 @@ from threading import Thread
 
 from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError
+from herdmark.frames.picture import size_of
 from herdmark.herd import cameras, students
 from herdmark.herd.farm import Farm
 from herdmark.labels.taught import Agreement, labels_of
@@ -17,13 +18,15 @@ from herdmark_services.common.arrivals import arrival_of
 from herdmark_services.common.messages import Frame
 from herdmark_services.common.service import log
 from herdmark_services.common.settings import Settings
-from herdmark_services.ingest import metrics, storing
+from herdmark_services.ingest import metrics
 from herdmark_services.ingest.lines import Entry, Line
 from herdmark_services.ingest.models import Models
 from herdmark_services.ingest.storing import Brief
 from herdmark_services.ingest.turns import TeacherBudget, Turns
 
 MOST_AUDITS = 100  # that wait, each with its picture
+# A learning camera's backlog is sampled down too, or it would hold up the others in its partition.
+LATE_EVERY_S = 0.8 * live.HOLD_S
 Work = Callable[[Farm, Line, Entry], Detections | None]
 
 
@@ -36,6 +39,7 @@ class Asking:
         self._models, self._budget = Models(settings), TeacherBudget(settings.teacher_share)
         self.turns, self._teachers_turns = Turns(), Turns()
         self.briefs: dict[tuple[str, str, str | None], Brief | None] = {}  # by farm, lane and camera
+        self._taught_late: dict[tuple[str, str], tuple[str, float]] = {}  # a stream, and the offset in it
         # An audit has a line of its own, so that its camera does not wait for the teacher.
         self._audits: dict[tuple[str, str], Line] = {}
         self._audited: dict[Line, tuple[str, Array]] = {}  # the student, and its boxes
@@ -81,9 +85,9 @@ class Asking:
             Thread(target=run, args=(line, entry, entry.seen, busy.total()), daemon=True).start()
 
     def _see(self, farm: Farm, line: Line, entry: Entry) -> Detections | None:
-        """None if it is stored already."""
+        """None if it is stored already, or is to be skipped. What a student fails on goes to the teacher."""
         arrival = arrival_of(frame := entry.frame, line.lane)
-        brief = self.briefs.get((line.farm, line.lane, frame.camera))
+        brief = self.briefs.pop((line.farm, line.lane, frame.camera), None)  # Storing leaves the next.
         if not (brief and brief.precedes(arrival)):
             with farm.reading() as books:
                 if live.is_stored(books, arrival):
@@ -94,7 +98,7 @@ class Asking:
                     if camera and camera.student
                     else None
                 )
-        if brief and frame.jpeg:
+        if brief and frame.jpeg and not entry.failures:
             seen = self._models.watch(farm, frame, brief.student, brief.outlook.expected(frame.offset_s))
             if seen is not None:
                 if brief.is_audit_due:
@@ -102,6 +106,9 @@ class Asking:
                 return seen
         if frame.depth or "segment" in farm.models:
             return self._models.perceive(farm, frame)
+        stream, offset_s = self._taught_late.get((line.farm, frame.camera), ("", 0.0))
+        if not line.is_live and stream == frame.stream and 0 < frame.offset_s - offset_s < LATE_EVERY_S:
+            return None
         raise ForTeacherError
 
     def _await_audit(self, of: Line, frame: Frame, student: str, seen: Detections) -> None:
@@ -116,6 +123,8 @@ class Asking:
             found = self._models.perceive(farm, frame)
         finally:
             self._budget.spend(line.farm, began, time.monotonic())
+        if line.lane == "backlog" and frame.settings == "live":
+            self._taught_late[line.farm, frame.camera] = (frame.stream, frame.offset_s)
         metrics.TEACHER.labels(line.farm).inc(time.monotonic() - began)
         try:
             _learn(farm, frame, found, audited)
@@ -125,12 +134,12 @@ class Asking:
 
 
 def _learn(farm: Farm, frame: Frame, found: Detections, audited: tuple[str, Array] | None) -> None:
-    width, height = storing.size_of(jpeg := frame.jpeg or b"")
+    width, height = size_of(jpeg := frame.jpeg or b"")
     labels = labels_of(found, (height, width), frame.width / width)
     with farm.writing() as books:
         camera = cameras.camera_named(books, frame.camera)
         if audited:
             agreement = Agreement.between(audited[1], found.sure_boxes)
-            students.audit(camera, audited[0], agreement.f1, agreement.boxes)
+            students.audit(camera, audited[0], agreement.f1, agreement.boxes, found.doubtful)
         if not found.doubtful:
             students.keep(books, camera, jpeg, labels)

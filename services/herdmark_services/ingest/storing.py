@@ -1,13 +1,11 @@
 """One message, one transaction."""
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from PIL import Image
-
 from herdmark.frames.depth import Depth
+from herdmark.frames.picture import size_of
 from herdmark.herd import cameras, gaps, students
 from herdmark.herd.farm import Books, Farm
 from herdmark.pipeline import live
@@ -38,10 +36,6 @@ class Brief:
     def precedes(self, arrival: live.Arrival) -> bool:
         is_same_run = (self.after.stream, self.after.settings) == (arrival.stream, arrival.settings)
         return is_same_run and self.after.moment.sequence < arrival.moment.sequence
-
-
-def size_of(picture: bytes) -> tuple[int, int]:
-    return Image.open(io.BytesIO(picture)).size
 
 
 def store(farm: Farm, line: Line, entry: Entry, crop_quota: int) -> Brief | None:

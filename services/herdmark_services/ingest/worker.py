@@ -1,5 +1,6 @@
 """The loop. It never waits for the models, so slow inference cannot cause a rebalance."""
 
+import gc
 import time
 from contextlib import closing
 
@@ -27,6 +28,7 @@ WARN_AT, SAMPLE_BACKLOG_AT = 0.25, 0.5  # shares of the retention period
 
 
 def run_ingest(settings: Settings, service: Service) -> None:
+    gc.freeze()  # Or each full collection would walk every imported module, while frames wait.
     threadpool_limits(1)  # After each small product, BLAS's other threads would spin on the models' cores.
     while not service.stopping.is_set():
         with service.attempt("connect"), closing(Worker(settings, service)) as worker:
@@ -150,9 +152,7 @@ class Worker:
             if entry.fault:
                 self._bury(line, entry, entry.fault)
             else:
-                brief = storing.store(
-                    self._farms[line.farm], line, entry, self._settings.crop_quota_mb * 10**6
-                )
+                brief = storing.store(self._farms[line.farm], line, entry, self._settings.crop_quota)
                 if entry.seen:
                     self._asking.briefs[line.farm, line.lane, line.camera] = brief
         except ForTeacherError:

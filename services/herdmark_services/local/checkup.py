@@ -1,11 +1,10 @@
-"""Whether this installation is sound: its disk, its models, its servers, and what each farm needs to match."""
+"""Whether this installation is sound: its disk, its models, its servers, and each farm's galleries."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from sqlalchemy import select
 
-from herdmark.errors import HerdmarkError
 from herdmark.herd import cameras, galleries
 from herdmark.herd.farm import Farm
 from herdmark.modalities import MODALITIES
@@ -23,9 +22,13 @@ RESTORE = "Restore it from a backup."
 
 
 def check_installation(settings: Settings) -> Iterator[Finding]:
-    yield checked("the disk", partial(require_room, settings.home, LEAST_MB), "Free some, or move HERDMARK_HOME.")
+    yield checked(
+        "the disk", partial(require_room, settings.home, LEAST_MB), "Free some, or move HERDMARK_HOME."
+    )
     for model in ALWAYS_NEEDED:
-        yield checked(model[0], partial(fetched, *model), "With no internet, use `herdmark hub push` and `pull`.")
+        yield checked(
+            model[0], partial(fetched, *model), "With no internet, use `herdmark hub push` and `pull`."
+        )
     yield (database := checked("the embedded database", partial(embedded, settings.home), RESTORE))
     if database.ok:
         yield from _farms(embedded(settings.home))
@@ -39,11 +42,17 @@ def _servers(settings: Settings) -> Iterator[Finding]:
     if Saved.path(settings.home).exists():
         for status in map(Stack(settings, print).status, PARTS):
             mend = f"Run `herdmark up`, and read {settings.platform}/logs/{status.part}.log."
-            yield Finding(status.part, True) if status.ready else Finding(status.part, False, status.trouble or status.where, mend)
+            yield (
+                Finding(status.part, True)
+                if status.ready
+                else Finding(status.part, False, status.trouble or status.where, mend)
+            )
         return
     for part in (*STORES, "serve"):
         trouble = trouble_with(part, settings, is_local=False)
-        yield Finding(part, not trouble, trouble, trouble and "See that it runs, and check its address and secret.")
+        yield Finding(
+            part, not trouble, trouble, trouble and "See that it runs, and check its address and secret."
+        )
 
 
 def _farms(stores: Stores) -> Iterator[Finding]:

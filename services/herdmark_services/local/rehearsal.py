@@ -21,6 +21,7 @@ from herdmark_services.local.servers import herdmark
 
 
 def add_farm(settings: Settings, name: str, stand_in: bool) -> tuple[Farm, EdgeFile]:
+    """With a `stand_in`, the untaught student, which knows simulated pens, takes the slow teacher's place."""
     farm = farms.add(settings, name, name, "UTC")
     if stand_in:
         with farm.writing() as books:

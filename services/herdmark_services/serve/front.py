@@ -1,14 +1,13 @@
 """The way to the stages: it takes a frame through three and the rest to one."""
 
 import asyncio
-import io
 import time
 from dataclasses import replace
 from typing import Any
 
-from PIL import Image
 from ray.serve.handle import DeploymentHandle
 
+from herdmark.frames.picture import size_of
 from herdmark.vision.detections import Detections
 from herdmark.vision.skeleton import joined
 from herdmark_services.common.perception import (
@@ -36,7 +35,7 @@ class Front(Door):
     async def _backs(self, job: Job) -> bytes:
         began = time.monotonic()
         found = await self._stages["dorsal"].options(multiplexed_model_id=job.model).remote(job)
-        step = round(job.input["width"] / Image.open(io.BytesIO(job.input["png"])).width)
+        step = round(job.input["width"] / size_of(job.input["png"])[0])
         return pack_answer(
             replace(found, boxes=found.boxes * step, model=job.model), {"dorsal": time.monotonic() - began}
         )
@@ -58,5 +57,5 @@ class Front(Door):
         found = replace(found, postures=postures, embeddings=embeddings, model=question.embed)
         if question.pose and len(found):
             found = joined(found, await ask("pose", question.pose, question.jpeg))
-        scale = question.width / Image.open(io.BytesIO(question.jpeg)).width
+        scale = question.width / size_of(question.jpeg)[0]
         return pack_answer(replace(found, boxes=found.boxes * scale), seconds)

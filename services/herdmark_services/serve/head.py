@@ -12,6 +12,7 @@ LOOK_EVERY_S = 10  # A look takes a tenth of a second.
 # By default Serve's own bookkeeping costs nearly as much as a student does.
 THRIFTY = {
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
+    "RAY_max_direct_call_object_size": "1000000",  # A picture goes in its call, and not by the object store.
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
@@ -26,7 +27,7 @@ def run_serve(settings: Settings, service: Service) -> None:
         import ray
         from ray import serve
 
-        from herdmark_services.serve.app import ON_DEMAND, Sizing, build, build_students
+        from herdmark_services.serve.app import COMMON, ON_DEMAND, Sizing, build, build_students
 
         service.stop_on_signals()  # Ray has just taken SIGTERM for itself.
         cores, gpus = (int(ray.cluster_resources().get(kind, 0)) for kind in ("CPU", "GPU"))
@@ -37,7 +38,10 @@ def run_serve(settings: Settings, service: Service) -> None:
             max_students=gpus or max(1, cores // 2),
             student_cores=0,
         )
-        serve.start(http_options={"host": "127.0.0.1", "port": settings.port(Port.MODELS)})
+        serve.start(
+            http_options={"host": "127.0.0.1", "port": settings.port(Port.MODELS)},
+            logging_config=COMMON["logging_config"],
+        )
         targets = {"perceive": build(sizing), "student": build_students(sizing)}
         serve.run_many([serve.RunTarget(app, name, f"/{name}") for name, app in targets.items()])
         while not service.stopping.wait(1 if service.troubles else LOOK_EVERY_S):

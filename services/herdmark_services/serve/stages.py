@@ -21,7 +21,7 @@ from herdmark_services.serve.binding import listen_only_on_the_nodes_address
 
 MODELS_A_REPLICA = 64
 BATCH = 8
-NICENESS = 8  # of the teacher, so that students on the same machine are not kept waiting
+NICENESS = 19  # of the teacher, so that students on the same machine are not kept waiting
 
 
 class Stage:

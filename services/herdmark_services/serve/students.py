@@ -1,6 +1,7 @@
 """The quick path, in one deployment: only a JPEG comes in, and only the cutouts that are needed go out."""
 
 import asyncio
+import gc
 import time
 from functools import lru_cache
 from typing import Any
@@ -34,6 +35,7 @@ class Students(Door):
         self._watching, self._served, self._bucket = watching, served, bucket_of(self.settings)
         self._prefixes: dict[str, str] = {}
         self._coat = lru_cache(MODELS_A_REPLICA)(self._load)
+        gc.freeze()  # Or each full collection would walk all of torch, while pictures wait.
         self._waiting: list[tuple[Any, Answer]] = []
         # On a CPU a batch is no quicker, and only keeps its first picture waiting for its last.
         self._turn, self._batch = asyncio.Lock(), BATCH if best_device().type == "cuda" else 1
@@ -45,7 +47,8 @@ class Students(Door):
         watch = await asyncio.to_thread(self._prepared, await self._student(glance.student), glance)
         self._waiting.append((watch, answer := asyncio.get_running_loop().create_future()))
         async with self._turn:
-            if batch := self._waiting[: self._batch]:
+            while not answer.done():  # Those before it may be of calls that were given up.
+                batch = self._waiting[: self._batch]
                 del self._waiting[: self._batch]
                 await asyncio.shield(self._watch(batch))
         found = await answer

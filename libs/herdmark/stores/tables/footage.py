@@ -84,7 +84,7 @@ class Stream(OfFarm, Row):
     damage: Mapped[str | None]
     finished_revision: Mapped[int | None]  # the farm's revision when its tracks last voted
     part: Mapped[int] = mapped_column(server_default="0")
-    lane: Mapped[str | None]  # the topic that it came by: frames or backlog
+    lane: Mapped[str | None]  # the topic that it came by: frames, backlog or depth
     close_after: Mapped[datetime | None] = mapped_column(index=True)  # unless more arrives
     detail: Mapped[str] = mapped_column(
         server_default="whole"

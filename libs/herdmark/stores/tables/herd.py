@@ -26,6 +26,7 @@ class Animal(OfFarm, Row):
     born: Mapped[date | None]
     pen: Mapped[str | None]
     away: Mapped[bool] = mapped_column(server_default=false())
+    returned_at: Mapped[datetime | None]  # from being away
     left_as: Mapped[str | None]  # the number that she bore, which is now free
 
 

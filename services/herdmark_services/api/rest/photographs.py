@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from http import HTTPStatus
 from pathlib import Path
-from threading import Lock
+from threading import BoundedSemaphore, Lock
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, UploadFile
+from fastapi import APIRouter, Depends, Form, HTTPException, UploadFile
 from pydantic import BaseModel
 
 from herdmark.frames.depth_camera import DepthCamera
@@ -25,6 +26,20 @@ from herdmark_services.common.served import served_close_ups
 
 router = APIRouter(tags=["photographs"])
 _one_at_a_time = Lock()  # A photograph and its models can take a gigabyte.
+_waiting = BoundedSemaphore(10)  # Each holds a thread, which other requests need.
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    if not _waiting.acquire(blocking=False):
+        raise HTTPException(
+            HTTPStatus.TOO_MANY_REQUESTS, "too many photographs are waiting; try again shortly"
+        )
+    try:
+        with _one_at_a_time:
+            yield
+    finally:
+        _waiting.release()
 
 
 @dataclass(frozen=True)
@@ -50,7 +65,7 @@ def _reading(desk: Desk, upload: Upload) -> Iterator[tuple[Reader, list[Path]]]:
         DepthCamera.checked({"units": upload.units, "intrinsics": upload.intrinsics}, ""),
         upload.modality,
     )
-    with on_disk(upload.files) as paths, _one_at_a_time:
+    with on_disk(upload.files) as paths, _turn():
         for path in paths:
             require_readable(path, modality, camera)
         desk.farm.adopt(modality)

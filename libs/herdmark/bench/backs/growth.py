@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from herdmark.arrays import Array
+from herdmark.bench.backs.scores import STRANGER, Row, guess, scored
 from herdmark.frames.frame import Moment
 from herdmark.herd import galleries, log, streams
 from herdmark.herd.farm import Farm, embedded_farm
@@ -18,7 +19,6 @@ from herdmark.sim.alley import Alley
 from herdmark.sim.pig import Pig
 from herdmark.stores.codecs import pack_cutout
 from herdmark.training.backs.pens import one_pass
-from herdmark.training.backs.scores import STRANGER, Row, guess, scored
 from herdmark.training.course import Tracker
 from herdmark.vision.view import View
 

@@ -13,18 +13,18 @@ from pydantic import BaseModel
 from sklearn.metrics import average_precision_score
 
 from herdmark.adapt.domain import Domain
+from herdmark.bench.adaptation.sets import SETS, Pictures, Role, unlabelled
+from herdmark.bench.edition import edition
 from herdmark.coat.network import FlatNetwork
 from herdmark.evaluation.herds import Showing
 from herdmark.evaluation.tracks import Pairs
 from herdmark.gallery.similarity import cosine
 from herdmark.stores.objects import write_whole
 from herdmark.training.adaptation import stages
-from herdmark.training.adaptation.bench_sets import SETS, Pictures, Role, unlabelled
 from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.pictures import embedded
 from herdmark.training.adaptation.recipe import AdaptRecipe
 from herdmark.training.coat_gate import on_tracks
-from herdmark.training.edition import edition
 from herdmark.training.gate import Verdict
 from herdmark.training.loop import OnStep, Training
 from herdmark.weights.networks import pack

@@ -11,6 +11,7 @@ import torch
 from torchvision.models.detection.image_list import ImageList
 
 from herdmark.arrays import Array, Picture
+from herdmark.bench.speed.stopwatch import Stopwatch
 from herdmark.coat.inception import InceptionNetwork
 from herdmark.frames.video import Video
 from herdmark.herd import cameras, students
@@ -19,7 +20,6 @@ from herdmark.pipeline.identify import Options, identify, sources_in
 from herdmark.pipeline.local import LocalStages
 from herdmark.pipeline.stages import perceive
 from herdmark.training.recipe import read_recipe
-from herdmark.training.speed.stopwatch import Stopwatch
 from herdmark.vision.backbone import as_batch, best_device
 from herdmark.vision.detections import SURE, Detections
 from herdmark.vision.mask_rcnn import PaperSegmenter

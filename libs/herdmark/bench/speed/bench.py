@@ -6,6 +6,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from herdmark.arrays import Picture
+from herdmark.bench.speed.pipelines import CAMERA, FPS, Run, farm_with, ours, papers
+from herdmark.bench.speed.stopwatch import apart
 from herdmark.evaluation.against_truth import paired, recognition
 from herdmark.herd.farm import Farm
 from herdmark.herd.sightings import sightings_in
@@ -17,8 +19,6 @@ from herdmark.stores.tables import Stream
 from herdmark.training import distillation
 from herdmark.training.course import Tracker
 from herdmark.training.recipe import Recipe
-from herdmark.training.speed.pipelines import CAMERA, FPS, Run, farm_with, ours, papers
-from herdmark.training.speed.stopwatch import apart
 from herdmark.vision.detections import Detections
 from herdmark.weights.teacher import default_teacher
 

@@ -9,6 +9,10 @@ import numpy as np
 import torch
 
 from herdmark.arrays import Array
+from herdmark.bench.backs.baselines import nearest_pigs
+from herdmark.bench.backs.growth import growth_rows
+from herdmark.bench.backs.scores import STRANGER, Row, guess, scored
+from herdmark.bench.edition import edition
 from herdmark.dorsal.back import Back
 from herdmark.dorsal.extraction import backs_in
 from herdmark.frames.depth import Depth, Intrinsics
@@ -20,13 +24,9 @@ from herdmark.sim.alley import Alley
 from herdmark.sim.pig import Pig, Skin
 from herdmark.sim.recapture import skin_of
 from herdmark.stores.objects import write_whole
-from herdmark.training.backs.baselines import nearest_pigs
-from herdmark.training.backs.growth import growth_rows
 from herdmark.training.backs.lessons import ClassLesson, Herd
 from herdmark.training.backs.pens import one_pass
-from herdmark.training.backs.scores import STRANGER, Row, guess, scored
 from herdmark.training.course import Tracker
-from herdmark.training.edition import edition
 from herdmark.training.loop import OnStep, Training
 from herdmark.training.recipe import Recipe
 from herdmark.vision.view import View

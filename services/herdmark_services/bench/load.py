@@ -27,10 +27,10 @@ from herdmark.sim.clip import Clip
 from herdmark.stores.tables import FrameRow, Stream, now
 from herdmark.weights import Card
 from herdmark.weights.networks import network_of, pack, served
+from herdmark_services.bench.films import FPS, Films
 from herdmark_services.common.arrivals import arrival_of
 from herdmark_services.common.broker import Broker, Kind, Letter, topic
 from herdmark_services.common.messages import MAX_SIDE, Frame
-from herdmark_services.local.films import FPS, Films
 from herdmark_services.local.programs import Tell
 from herdmark_services.local.rehearsal import add_farm
 from herdmark_services.local.stack import PARTS, STORES, Stack, throwaway

@@ -10,8 +10,8 @@ import urllib3
 from pydantic import BaseModel
 from sqlalchemy import func, insert, literal, select, text
 
+from herdmark.bench.written_days import write_day
 from herdmark.errors import HerdmarkError
-from herdmark.evaluation.written_days import write_day
 from herdmark.herd import alerts, animals, cameras, galleries, keys, log, references
 from herdmark.herd.farm import Books, Farm, found_farm
 from herdmark.sim.routine import Routine

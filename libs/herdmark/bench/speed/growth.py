@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import insert, select
 
+from herdmark.bench.speed.stopwatch import apart
 from herdmark.coat.network import FEATURES
 from herdmark.frames.frame import Moment
 from herdmark.herd import galleries, log, references, streams
@@ -17,7 +18,6 @@ from herdmark.herd.farm import Books, Farm, embedded_farm
 from herdmark.pipeline import flow
 from herdmark.stores.codecs import pack_array
 from herdmark.stores.tables import Animal, FrameRow, Label, Reference, SightingRow, Track
-from herdmark.training.speed.stopwatch import apart
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import Detections
 from herdmark.vision.view import Posture, View

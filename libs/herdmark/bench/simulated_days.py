@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from herdmark.arrays import Array
-from herdmark.evaluation.written_days import UNSEEN, write_day
+from herdmark.bench.written_days import UNSEEN, write_day
 from herdmark.frames.frame import Moment
 from herdmark.herd import alerts, galleries, log, roster, streams
 from herdmark.herd.farm import Farm, embedded_farm

@@ -13,14 +13,14 @@ import torch
 from pydantic import BaseModel, TypeAdapter
 from torch import Tensor
 
+from herdmark.bench.closeups.episodes import Episode, Herd
+from herdmark.bench.edition import edition
 from herdmark.closeup import meta
 from herdmark.coat.batches import Portrait
 from herdmark.modalities import CloseUp
 from herdmark.stores.objects import write_whole
-from herdmark.training.closeups.episodes import Episode, Herd
 from herdmark.training.closeups.examples import Pool
 from herdmark.training.closeups.lessons import CloseUpLesson, TaskLesson, close_up_lesson
-from herdmark.training.edition import edition
 from herdmark.training.loop import OnStep, Training
 from herdmark.training.recipe import Recipe, read_recipe
 from herdmark.vision.cutout import Cutout

@@ -1,0 +1,1 @@
+"""The figures of docs/results.md. Nothing else imports these."""

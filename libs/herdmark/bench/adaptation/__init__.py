@@ -1,0 +1,1 @@
+"""The CUMDA paper's comparison."""

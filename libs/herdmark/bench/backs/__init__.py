@@ -1,0 +1,1 @@
+"""The DK-EffiPointMLP paper's comparison."""

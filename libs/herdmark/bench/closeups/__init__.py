@@ -1,0 +1,1 @@
+"""The CCoMAML paper's comparison."""
