@@ -1,6 +1,7 @@
 """Running the tests that need servers: as a group, in one process, beside the others."""
 
 import os
+import shutil
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,7 +34,15 @@ def fetching():
     try:
         yield
     except FetchError as error:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+        _do_without(str(error))
+
+
+def installed(program):
+    return shutil.which(program) or _do_without(f"{program} is not installed")
+
+
+def _do_without(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def until(condition, patience_s=120):

@@ -8,7 +8,7 @@ from herdmark.vision.scenery import glance, varied
 from herdmark.weights import Card, default_weights
 from herdmark.weights.networks import network_of, pack
 
-BRIEF = {"steps": "12", "examples": "4", "learning_rate": "0.0001"}
+BRIEF = {"steps": "40", "examples": "4"}
 
 
 def student_of(pictures, blind=False):

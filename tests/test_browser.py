@@ -1,7 +1,5 @@
 """The console, as `herdmark console` serves it to Chromium."""
 
-import os
-import shutil
 import subprocess
 from contextlib import contextmanager
 
@@ -14,6 +12,7 @@ from herdmark.frames.writer import VideoWriter
 from herdmark.sim.clip import Clip, herd_of
 from herdmark.weights import default_weights
 from office import NASTY
+from servers import installed
 
 PHONE = {"width": 360, "height": 740}
 
@@ -31,8 +30,7 @@ def console():
 
 @pytest.fixture
 def page():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not installed")
+    chromium = installed("chromium")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
         page, faults = browser.new_page(viewport=PHONE), []
         page.set_default_timeout(240_000)

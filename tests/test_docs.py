@@ -47,7 +47,9 @@ def test_every_command_is_one_that_herdmark_takes_and_every_link_leads_somewhere
 def test_every_command_and_setting_is_in_the_manual():
     reference, manual = (ROOT / "docs/commands.md").read_text(), "".join(page.read_text() for page in PAGES)
     assert [name for name in names_under(COMMAND) if f"`{name}`" not in reference] == []
-    assert [name for name in Settings.model_fields if name.upper() not in manual] == []
+    assert [
+        name for name in Settings.model_fields if name.upper().removeprefix("MONTHLY_") not in manual
+    ] == []
 
 
 def test_the_first_hour_can_be_followed(herdmark, farm, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import embedded_farm
 from herdmark.herd.references import PER_ANIMAL
-from herdmark.pipeline import corrections
+from herdmark.pipeline import corrections, naming
 from scripted import LYING, Seen, coat, film, herd, names_in, standing, stored, turning
 
 
@@ -163,3 +163,12 @@ def test_no_name_is_given_twice_in_a_frame(tmp_path_factory, scene):
     assert len(sightings) == sum(map(len, scene))
     named = [(s.frame, s.animal) for s in sightings if s.animal]
     assert len(named) == len(set(named))
+
+
+def test_in_a_large_herd_two_doubtful_turns_show_that_two_flanks_are_one_cow(farm, monkeypatch):
+    monkeypatch.setattr(naming, "MERGING_CONFIDENCE", 2)
+    for flank in ("left", "right"):
+        film(farm, flank, standing(flank))
+    for number, identities in enumerate((2, 1)):
+        film(farm, f"turn {number}", [[Seen(look)] for look in turning("left", "right")])
+        assert len(herd(farm)) == identities

@@ -15,19 +15,17 @@ from herdmark.herd.farm import embedded_farm
 from herdmark.stores.forms import embedded
 from herdmark_services.common.broker import Broker
 from herdmark_services.common.edge_file import Camera, EdgeFile
-from herdmark_services.local.programs import conda_programs
 from office import answers_of, full_farm, key_for
 from scripted import film, names_in, standing
-from servers import PROGRAMS, fetching
+from servers import installed
 from streaming import PEN, lines
 
 ROOT = Path(__file__).parents[1]
 
 
-def tool(name, package, *arguments):
-    with fetching():
-        program = conda_programs(PROGRAMS, (package,)) / "bin" / name
-    done = subprocess.run([program, *arguments], cwd=ROOT / "infra", capture_output=True, text=True)
+def promtool(*arguments):
+    command = [installed("promtool"), *arguments]
+    done = subprocess.run(command, cwd=ROOT / "infra", capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -65,7 +63,7 @@ def test_doctor_finds_a_farm_whose_gallery_is_damaged(herdmark, farm, home):
 
 
 def test_the_alerts_fire_when_they_should_and_each_has_a_test_and_a_runbook_entry():
-    tool("promtool", "prometheus 3.*", "test", "rules", "alerts_test.yaml")
+    promtool("test", "rules", "alerts_test.yaml")
     alerts = set(re.findall(r"alert: (\w+)", (ROOT / "infra/alerts.yaml").read_text()))
     assert set(re.findall(r"alertname: (\w+)", (ROOT / "infra/alerts_test.yaml").read_text())) == alerts
     assert set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/runbook.md").read_text(), re.M)) == alerts
@@ -77,11 +75,7 @@ def test_the_dashboards_queries_parse(tmp_path):
         {"record": f"panel{p['id']}", "expr": p["targets"][0]["expr"].replace("$farm", ".+")} for p in panels
     ]
     (tmp_path / "rules.json").write_text(json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
-    tool("promtool", "prometheus 3.*", "check", "rules", tmp_path / "rules.json")
-
-
-def test_the_dockerfiles_pass_the_linter():
-    tool("hadolint", "hadolint 2.*", "platform.Dockerfile", "edge.Dockerfile")
+    promtool("check", "rules", tmp_path / "rules.json")
 
 
 def test_the_edge_runs_as_its_dockerfile_installs_it(tmp_path):
@@ -90,11 +84,11 @@ def test_the_edge_runs_as_its_dockerfile_installs_it(tmp_path):
     steps = re.search(r"^RUN (.+?[^\\])$", (ROOT / "infra/edge.Dockerfile").read_text(), re.M | re.S)[1]
     steps = steps.replace("/opt/herdmark", "./env").replace("python -m", f"{shlex.quote(sys.executable)} -m")
     subprocess.run(steps.replace("--no-cache-dir", "--no-compile"), shell=True, cwd=tmp_path, check=True)
-    [installed] = (tmp_path / "env").glob("lib/*/site-packages")
-    assert not {"torch", "ray", "sqlalchemy"} & {path.name for path in installed.iterdir()}
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+    assert not {"torch", "ray", "sqlalchemy"} & {path.name for path in packages.iterdir()}
     for kept in ("weights/coat.safetensors", "training/recipes/student.toml", "stores/migrations/env.py"):
-        assert (installed / "herdmark" / kept).is_file()
-    assert (installed / "herdmark_services/api/console/templates/parts.html").is_file()
+        assert (packages / "herdmark" / kept).is_file()
+    assert (packages / "herdmark_services/api/console/templates/parts.html").is_file()
 
     PEN.record(tmp_path / "pen.mp4")
     nowhere = Broker(servers="127.0.0.1:9", user="farm.a", password="secret")

@@ -2,10 +2,12 @@
 
 import time
 from collections import Counter, deque
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from herdmark_services.ingest.assignor import EvenAssignor
 from herdmark_services.ingest.lines import Entry, Line
 from herdmark_services.ingest.turns import Pace, TeacherBudget, Turns
 from streaming import frame
@@ -70,3 +72,13 @@ def test_an_outage_is_not_taken_for_an_overload():
     assert not pace.worked_through("sound", 125, now=150)
     pace.stored(150)
     assert not pace.worked_through("sound", 135, now=151)
+
+
+def test_partitions_are_shared_evenly_also_while_one_member_has_yet_to_hear_of_a_farm():
+    cluster = SimpleNamespace(partitions_for_topic=lambda _: {0, 1, 2, 3})
+    follows = {"early": ["frames.a", "frames.b"], "late": ["frames.a"]}
+    members = [SimpleNamespace(member_id=m, metadata=EvenAssignor.metadata(t)) for m, t in follows.items()]
+    given = {
+        member: dict(own.assigned_partitions) for member, own in EvenAssignor.assign(cluster, members).items()
+    }
+    assert given == {"early": {"frames.a": [0, 2], "frames.b": [0, 1, 2, 3]}, "late": {"frames.a": [1, 3]}}

@@ -38,10 +38,7 @@ securityContext:
 {{- define "herdmark.pod" -}}
 {{ include "herdmark.podSecurity" 1000 }}
 enableServiceLinks: false
-imagePullSecrets:
-{{- range .Values.image.pullSecrets }}
-  - name: {{ . }}
-{{- end }}
+imagePullSecrets: [{{ range .Values.image.pullSecrets }}{name: {{ quote . }}}, {{ end }}]
 volumes:
   - {name: home, emptyDir: {}}
   - {name: tmp, emptyDir: {}}

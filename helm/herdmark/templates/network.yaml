@@ -24,7 +24,7 @@ metadata: {{- include "herdmark.metadata" (list $ $part) | nindent 2 }}
 spec:
   podSelector: {matchLabels: {{ include "herdmark.labels" (list $ $part) | fromYaml | toJson }}}
   policyTypes: [Ingress]
-  ingress:
+  ingress: {{ if not $allowed }}[]{{ end }}
     {{- range $allowed }}
     - from:
         {{- if .namespace }}

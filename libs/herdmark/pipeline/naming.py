@@ -18,7 +18,8 @@ from herdmark.vision.view import View
 
 VOTERS = 3
 TEACHING_CONFIDENCE = 0.98
-MERGING_CONFIDENCE = 0.99
+MERGING_CONFIDENCE, BRIDGING_CONFIDENCE = 0.99, 0.5  # on one track, and on each of two
+UNLIKE = 2.0  # evidence
 FOUNDING_LOOKS = 5
 FOUNDING_CONFIDENCE = 0.8  # that she is nobody we know
 NEW_REFERENCE = 0.85  # a cosine below which a look adds to what her references show
@@ -194,7 +195,9 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
     best_two = np.argsort(-np.where(settled, np.inf, evidence))[:2]
     pair = gallery.herd[best_two]
     runner_up = confidences_without(evidence, gallery.herd == pair[0])[best_two[1]]
-    if runner_up < MERGING_CONFIDENCE or _rivals(books, track, pair):
+    if runner_up < BRIDGING_CONFIDENCE or _rivals(books, track, pair):
+        return False
+    if runner_up < MERGING_CONFIDENCE and not _is_second_bridge(books, track, gallery, best_two):
         return False
     labels = log.labels(books)
     kept, absorbed = sorted((labels[animal] for animal in pair), key=lambda it: (it.provisional, it.id))
@@ -203,6 +206,17 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
     animals.merge(books, absorbed, kept, "machine")
     track.confidence = max(track.confidence, MERGING_CONFIDENCE)
     return True
+
+
+def _is_second_bridge(books: Books, track: Track, gallery: Gallery, best_two: Array) -> bool:
+    """In a large herd one turn seldom proves it, but two do. A look-alike would fit the very same looks."""
+    views = list(map(galleries.view_of, track.looks))
+    first, second = gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)[:, best_two].T
+    if track.modality != "coat" or max(first[second.argmax()], second.min()) > UNLIKE:
+        return False
+    track.bridges = "/".join(map(str, sorted(gallery.herd[best_two])))
+    earlier = select(Track.id).where(Track.bridges == track.bridges, Track.farm_id == books.farm.id)
+    return books.session.scalar(earlier.where(Track.id != track.id).limit(1)) is not None
 
 
 def teach(books: Books, track: Track) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -51,7 +51,7 @@ class TooLittleError(HerdmarkError):
 class Outcome:
     """On frames that were held out."""
 
-    weights: bytes
+    weights: bytes = field(repr=False)
     frames: int
     agreement: float  # F1 of the boxes
     same_behaviour: float
@@ -66,13 +66,13 @@ class Outcome:
         )
 
     def __str__(self) -> str:
-        return (
-            (
-                f"on {self.frames} frames held out, it agrees with the teacher on {self.agreement:.0%} of boxes "
-                f"and {self.same_behaviour:.0%} of behaviours, and needs {AGREEMENT:.0%} of each"
-            )
-            + (f"; on earlier views it has {self.earlier:.0%}" if self.earlier is not None else "")
-            + (f"; the present student has {self.live:.0%}" if self.live is not None else "")
+        told = [
+            f"on {self.frames} frames held out, it agrees with the teacher on {self.agreement:.0%} of boxes "
+            f"and {self.same_behaviour:.0%} of behaviours, and needs {AGREEMENT:.0%} of each"
+        ]
+        others = {"on earlier views it has": self.earlier, "the present student has": self.live}
+        return "; ".join(
+            told + [f"{words} {share:.0%}" for words, share in others.items() if share is not None]
         )
 
 

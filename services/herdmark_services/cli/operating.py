@@ -20,13 +20,11 @@ def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")], embedd
 
     on_platform = bool(load_settings().database_url) and not embedded
     names = back_up(stores_of(on_platform), folder, on_platform)
-    print(
-        f"Backed up from {'the platform' if on_platform else 'this machine'}: {', '.join(names) or 'no farm'}."
-    )
+    print(f"Backed up from {'the platform' if on_platform else 'here'}: {', '.join(names) or 'no farm'}.")
 
 
 def restore(folder: Annotated[Path, typer.Argument(help="From `backup`.")]) -> None:
-    """Fill empty stores from a backup: the platform's if it is of one, or else this machine's."""
+    """Fill empty stores from a backup: the platform's if it is of one, or this machine's."""
     from herdmark.herd import backups
     from herdmark_services.common import farms
     from herdmark_services.common.settings import load_settings

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition
-from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from herdmark.errors import HerdmarkError
 from herdmark_services.common.broker import LANES, Broker, topic
 from herdmark_services.common.messages import unpack
+from herdmark_services.ingest.assignor import EvenAssignor
 from herdmark_services.ingest.lines import Entry, Expired, Line
 
 GROUP = "herdmark.ingest"
@@ -48,7 +48,7 @@ class Intake:
         with broker.reached():
             self._consumer = broker.consumer(
                 group_id=GROUP,
-                partition_assignment_strategy=[RoundRobinPartitionAssignor],
+                partition_assignment_strategy=[EvenAssignor],
                 session_timeout_ms=SESSION_MS,
                 heartbeat_interval_ms=1000,
                 metadata_max_age_ms=30_000,

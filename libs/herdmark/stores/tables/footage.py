@@ -136,6 +136,7 @@ class Track(Row):
     evidence: Mapped[float] = mapped_column(default=0.0)  # for her animal, as a log-likelihood ratio
     teaches: Mapped[bool] = mapped_column(default=False)  # sure enough to add references
     matched: Mapped[str | None]  # the cutout of the reference that won her name
+    bridges: Mapped[str | None] = mapped_column(index=True)  # two animals, each of whom it seems to be
     vote_due: Mapped[bool] = mapped_column(default=False)
     clear_frames: Mapped[int] = mapped_column(default=0)
     patterned_frames: Mapped[int] = mapped_column(default=0)

@@ -13,6 +13,8 @@ def upgrade() -> None:
     op.add_column("gallery_references", sa.Column("revision", WHOLE, server_default="0", nullable=False))
     op.create_index("ix_references_changed", "gallery_references", ["farm_id", "revision"])
     op.add_column("animals", sa.Column("returned_at", sa.DateTime()))
+    op.add_column("tracks", sa.Column("bridges", sa.String()))
+    op.create_index(op.f("ix_tracks_bridges"), "tracks", ["bridges"])
     op.add_column("tracks", sa.Column("embedding", sa.LargeBinary()))
     for column in (
         sa.Column("picture_at", sa.DateTime()),
