@@ -18,7 +18,7 @@ from herdmark.vision.view import View
 
 VOTERS = 3
 TEACHING_CONFIDENCE = 0.98
-MERGING_CONFIDENCE, BRIDGING_CONFIDENCE = 0.99, 0.5  # on one track, and on each of two
+MERGING_CONFIDENCE, BRIDGING_CONFIDENCE = 0.99, 0.5  # on one track, and on the best looks of each of two
 UNLIKE = 2.0  # evidence
 FOUNDING_LOOKS = 5
 FOUNDING_CONFIDENCE = 0.8  # that she is nobody we know
@@ -195,7 +195,7 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
     best_two = np.argsort(-np.where(settled, np.inf, evidence))[:2]
     pair = gallery.herd[best_two]
     runner_up = confidences_without(evidence, gallery.herd == pair[0])[best_two[1]]
-    if runner_up < BRIDGING_CONFIDENCE or _rivals(books, track, pair):
+    if evidence[best_two[1]] < UNLIKE or _rivals(books, track, pair):
         return False
     if runner_up < MERGING_CONFIDENCE and not _is_second_bridge(books, track, gallery, best_two):
         return False
@@ -211,8 +211,13 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
 def _is_second_bridge(books: Books, track: Track, gallery: Gallery, best_two: Array) -> bool:
     """In a large herd one turn seldom proves it, but two do. A look-alike would fit the very same looks."""
     views = list(map(galleries.view_of, track.looks))
-    first, second = gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)[:, best_two].T
+    each = gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)
+    first, second = each[:, best_two].T
     if track.modality != "coat" or max(first[second.argmax()], second.min()) > UNLIKE:
+        return False
+    # A turn shows each flank only briefly, so each is judged by its best look alone.
+    chances = confidences(each)[:, best_two].max(0)
+    if chances[1] < BRIDGING_CONFIDENCE or (chances[0] < BRIDGING_CONFIDENCE and not track.teaches):
         return False
     track.bridges = "/".join(map(str, sorted(gallery.herd[best_two])))
     earlier = select(Track.id).where(Track.bridges == track.bridges, Track.farm_id == books.farm.id)
