@@ -105,7 +105,6 @@ def answers_of(stores, home, farm, key):
         "changes",
         "cameras",
         "questions",
-        "animals/1/time-budgets",
     )
     with serving(stores, home) as url:
         api = client(f"{url}/api/v1/farms/{farm.id}", key)

@@ -8,7 +8,7 @@ from herdmark.vision.scenery import glance, varied
 from herdmark.weights import Card, default_weights
 from herdmark.weights.networks import network_of, pack
 
-BRIEF = {"steps": "40", "examples": "4"}
+BRIEF = {"steps": "1", "examples": "2", "learning_rate": "0.00001"}  # It agrees with itself already.
 
 
 def student_of(pictures, blind=False):

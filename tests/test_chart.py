@@ -30,9 +30,14 @@ def api(folder, real_data):
             api.post(
                 definitions, content=path.read_bytes(), headers={"Content-Type": "application/yaml"}
             ).raise_for_status()
-        until(
-            lambda: all(api.get(f"/apis/{group}/v1").is_success for group in ("ray.io", "kafka.strimzi.io"))
-        )
+        paths = [f"/apis/ray.io/v1/{kind}" for kind in ("rayservices", "rayjobs")]
+        paths += [f"/apis/kafka.strimzi.io/v1/{kind}" for kind in ("kafkas", "kafkanodepools", "kafkausers")]
+
+        def is_served(path):
+            group, _, kind = path.rpartition("/")
+            return f'"{kind}"' in api.get(group).text and api.get(path).is_success
+
+        until(lambda: all(map(is_served, paths)), 400)
         yield api
 
 

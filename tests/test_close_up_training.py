@@ -64,4 +64,4 @@ def test_ccomamls_weights_serve_as_any_others(farm, tmp_path):
     matches = matched(farm, "face", [new / "d/0.png", cows / "b/1.png"])
     assert [match.candidates[0].animal for match in matches] == ["d", "b"]
     with farm.reading() as books:
-        assert galleries.live(books, "face").embeddings.shape == (10, 65)
+        assert galleries.live(books, "face").embeddings(...).shape == (10, 65)

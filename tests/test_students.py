@@ -164,6 +164,7 @@ def test_a_long_video_is_distilled_from_once_and_a_spoilt_student_is_refused(
     farm, stand_in, video, monkeypatch
 ):
     [source], teacher = sources_in([video]), LocalStages.of(farm, lambda p: stand_in.find_in_each([p])[0])
+    teacher.pose = lambda _, found: found
     arguments = (farm, teacher, source, Options(2), read_recipe("student", BRIEF))
     assert distillation.distil_if_it_repays(*arguments) is None
     monkeypatch.setattr(identifying, "LONG_VIDEO", 40)

@@ -54,7 +54,7 @@ def open_postgres(url: str, writer_wait_s: int = WRITER_WAIT_S) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        driver: Any = connection.connection.driver_connection
+        driver: Any = connection.connection.dbapi_connection
         is_writing = connection.get_execution_options().get("writing")
         driver.isolation_level = (
             IsolationLevel.READ_COMMITTED if is_writing else IsolationLevel.REPEATABLE_READ

@@ -42,7 +42,7 @@ GROWING_S, GROWING_MEMORY = 0.5, 1.05
 Figures = dict[str, Any]
 
 
-def platform_figures(
+def steady_figures(
     clip: Clip, student: bytes, count: int, minutes: float, programs: Path, tell: Tell
 ) -> Figures:
     films, names = Films(clip), [f"pen {number}" for number in range(count)]
@@ -54,6 +54,25 @@ def platform_figures(
         through = [load.burst(films, BURST) for _ in range(2)][-1]
         tell(f"Streaming {count} cameras for {minutes:g} minutes.")
         steady = load.stream(films, 60 * minutes)
+    is_sustained = steady["in_time"] >= 0.95 and not steady["lag_grows"] and not steady["memory_grows"]
+    return {
+        "platform_share": round(through / alone, 2),
+        "cameras_at_2fps": count * is_sustained,
+        "steady_simulated": {
+            "frames_a_second": {"one_process": round(alone, 1), "platform": round(through, 1)},
+            "uplink_mbit_a_camera": films.mbit,
+            **steady,
+        },
+    }
+
+
+def surge_figures(clip: Clip, student: bytes, count: int, programs: Path, tell: Tell) -> Figures:
+    films = Films(clip)
+    with throwaway(programs, tell) as stack:
+        stack.up()
+        load = Load(stack, "load", {f"pen {number}": student for number in range(count)})
+        load.warm_teacher(films)
+        load.burst(films, 1)
         tell("Dusk.")
         dusk = load.stream(Films(replace(clip, infrared=True, seconds=5)), TRIAL_S)
         tell(f"{STUDENTS} students.")
@@ -63,18 +82,7 @@ def platform_figures(
         crowd.burst(films, 1)
         # Their frames are far apart, so every animal is embedded in each, and half as many cost as much.
         many = crowd.stream(films, TRIAL_S, FPS * count / 2 / STUDENTS)
-    is_sustained = steady["in_time"] >= 0.95 and not steady["lag_grows"] and not steady["memory_grows"]
-    return {
-        "platform_share": round(through / alone, 2),
-        "cameras_at_2fps": count * is_sustained,
-        "platform_simulated": {
-            "frames_a_second": {"one_process": round(alone, 1), "platform": round(through, 1)},
-            "uplink_mbit_a_camera": films.mbit,
-            "steady": steady,
-            "dusk": dusk,
-            "many_students": many,
-        },
-    }
+    return {"dusk_simulated": dusk, "many_students_simulated": many}
 
 
 class Load:

@@ -14,7 +14,7 @@ from herdmark_services.cli.bench import OneObject, Shared, chosen
 from herdmark_services.cli.bench import app as app
 from herdmark_services.cli.terminal import Changes, changed, notes, progress, tracker
 
-PARTS = ("real", "platform", "growth")
+PARTS = ("real", "identity", "cameras", "surges", "growth")
 Cows = Annotated[int, typer.Option(min=40, max=10_000)]
 
 
@@ -88,20 +88,25 @@ def speed(
 
     from herdmark.bench.speed import bench, growth
     from herdmark.training.recipe import read_recipe
-    from herdmark_services.bench.load import platform_figures
+    from herdmark_services.bench import load
     from herdmark_services.common.settings import load_settings
 
     recipe, figures = read_recipe("student", changed(changes)), {"help_s": _help_s()}
     with progress() as bars:
         if "real" in parts:
             figures |= bench.on_real_video(clips[0], clips[1], recipe, tracker(bars))
-        if "platform" in parts:
-            identity, student = bench.on_simulated_video(seed, recipe, tracker(bars))
-            figures |= identity
-    if "platform" in parts:
-        figures |= platform_figures(
-            bench.pens(seed)[1], student, cameras, minutes, load_settings().programs, notes.print
+        if "identity" in parts:
+            figures |= bench.on_simulated_video(seed, recipe, tracker(bars))
+        first, second = bench.pens(seed)
+        student = (
+            bench.student_of(first, recipe, tracker(bars)) if {"cameras", "surges"} & set(parts) else b""
         )
+    if "cameras" in parts:
+        figures |= load.steady_figures(
+            second, student, cameras, minutes, load_settings().programs, notes.print
+        )
+    if "surges" in parts:
+        figures |= load.surge_figures(second, student, cameras, load_settings().programs, notes.print)
     if "growth" in parts:
         figures |= growth.growth(animals)
     _print(figures, as_json)

@@ -19,6 +19,7 @@ from herdmark.stores.tables import Stream
 from herdmark.training import distillation
 from herdmark.training.course import Tracker
 from herdmark.training.recipe import Recipe
+from herdmark.training.scenes import rendered_scene
 from herdmark.vision.detections import Detections
 from herdmark.weights.teacher import default_teacher
 
@@ -70,8 +71,8 @@ def pens(seed: int) -> tuple[Clip, Clip]:
     return first, second
 
 
-def on_simulated_video(seed: int, recipe: Recipe, track: Tracker) -> tuple[Figures, bytes]:
-    """How many of a second visit's cows bear the names of the first. Returns the first's student too."""
+def on_simulated_video(seed: int, recipe: Recipe, track: Tracker) -> Figures:
+    """How many of a second visit's cows bear the names of the first."""
     clips, teacher, known = pens(seed), default_teacher(), dict[int, Detections]()
 
     def taught(picture: Picture) -> Detections:
@@ -104,7 +105,16 @@ def on_simulated_video(seed: int, recipe: Recipe, track: Tracker) -> tuple[Figur
                 "recognised": round(score.recognised / score.appearances, 4),
                 "names_right": round(score.right / max(1, score.named), 4),
             }
-    return {"identity_simulated": figures}, student
+    return {"identity_simulated": figures}
+
+
+def student_of(clip: Clip, recipe: Recipe, track: Tracker) -> bytes:
+    """From the true masks, since for its cost it does not matter who labelled the frames."""
+    scenes = [rendered_scene(rendering) for rendering in clip.renderings()]
+    with TemporaryDirectory() as scratch:
+        return distillation.distil(
+            farm_with(Path(scratch), None), CAMERA, recipe, scenes, track=track
+        ).weights
 
 
 def _distilled(
