@@ -200,7 +200,7 @@ def test_two_models_embeddings_never_meet_and_no_name_is_lost(farm, home):
     before += film(farm, "second", standing("a"))
     promotion.promote(farm, "coat", key := papers_untrained(farm), farm.models["coat"])
     with farm.writing() as books:
-        assert galleries.live(books).embeddings.shape[1] == 33
+        assert galleries.live(books).embeddings(...).shape[1] == 33
         assert farm.manifest("coat", galleries.current(books).manifest).model == key
         with pytest.raises(HerdmarkError, match="made by another model"):
             corrections.roll_back(books)
