@@ -25,7 +25,7 @@ def private_ray(home: Path, folder: Path, **options: Any) -> Iterator[None]:
         HOME=str(folder),
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # which otherwise takes the machine's outward address
         RAY_USAGE_STATS_ENABLED="0",
-        RAY_enable_metrics_collection="0",  # Nothing reads these two, and they keep a core a tenth busy.
+        RAY_enable_metrics_collection="0",  # Nothing reads these two.
         RAY_task_events_report_interval_ms="0",
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN=secrets.token_hex(32),

@@ -48,7 +48,7 @@ def build(sizing: Sizing) -> Application:
 
 
 def build_students(sizing: Sizing) -> Application:
-    """For /student. It takes HTTP itself, since a call between deployments would add a fifth to its cost."""
+    """For /student. It takes HTTP itself, since a call between deployments would add a sixth to its cost."""
     bound: Application = _deployment("Student", sizing.student_cores, 0.2 * sizing.gpu, sizing.max_students)(
         Students
     ).bind()

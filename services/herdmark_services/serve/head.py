@@ -9,7 +9,7 @@ from herdmark_services.common.service import Service
 from herdmark_services.common.settings import Port, Settings
 
 LOOK_EVERY_S = 10  # A look takes a tenth of a second.
-# By default Serve's own bookkeeping costs nearly as much as a student does.
+# Serve's own bookkeeping shares the students' cores.
 THRIFTY = {
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
     "RAY_max_direct_call_object_size": "1000000",  # A picture goes in its call, and not by the object store.
