@@ -78,7 +78,7 @@ def speed(
     shared: Shared = Path("../shared"),
     as_json: OneObject = False,
 ) -> None:
-    """What a camera costs, beside the paper's pipeline. It takes about half an hour, and all the cores."""
+    """What a camera costs, beside the paper's pipeline. It takes about 40 minutes, and all the cores."""
     from herdmark.frames.video import Video
 
     parts = chosen("--part", part, list(PARTS))
