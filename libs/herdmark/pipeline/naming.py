@@ -121,10 +121,14 @@ def confidences_without(evidence: Array, set_aside: Array) -> Array:
     return confidences(np.where(set_aside, RULED_OUT, evidence))
 
 
+def _evidence_by_look(gallery: Gallery, track: Track) -> Array:
+    views = list(map(galleries.view_of, track.looks))
+    return gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)
+
+
 def _vote(books: Books, track: Track) -> tuple[Gallery, Array]:
     gallery = galleries.live(books, track.modality)
-    views = list(map(galleries.view_of, track.looks))
-    each = gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)
+    each = _evidence_by_look(gallery, track)
     if track.modality == "dorsal":  # Every frame shows the whole back, so the best are only the luckiest.
         return gallery, np.mean(each, 0)
     evidence = pooled(each)
@@ -210,10 +214,11 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
 
 def _is_second_bridge(books: Books, track: Track, gallery: Gallery, best_two: Array) -> bool:
     """In a large herd one turn seldom proves it, but two do. A look-alike would fit the very same looks."""
-    views = list(map(galleries.view_of, track.looks))
-    each = gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)
+    if track.modality != "coat":
+        return False
+    each = _evidence_by_look(gallery, track)
     first, second = each[:, best_two].T
-    if track.modality != "coat" or max(first[second.argmax()], second.min()) > UNLIKE:
+    if max(first[second.argmax()], second.min()) > UNLIKE:
         return False
     # A turn shows each flank only briefly, so each is judged by its best look alone.
     chances = confidences(each)[:, best_two].max(0)

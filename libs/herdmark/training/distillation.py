@@ -37,10 +37,8 @@ from herdmark.weights.networks import network_of
 
 FRAMES, FEWEST_FRAMES, FEWEST_ANIMALS = 60, 10, 15  # The last is of those held out.
 AGREEMENT, OLD_HELD_EVERY = 0.85, 7
-SIDES, SMALL_ANIMAL = (
-    (384, 512, 640, 768, 1024),
-    30,
-)  # The side is the least at which she has this root of area.
+SIDES = (384, 512, 640, 768, 1024)
+SMALL_ANIMAL = 30  # The side is the least at which she has this root of area.
 
 
 class TooLittleError(HerdmarkError):
@@ -130,8 +128,9 @@ def distil_kept(farm: Farm, camera: str, recipe: Recipe) -> Outcome | None:
         if row not in students.due(books):
             return None
         row.distilled_at, row.attempts = now(), row.attempts + 1  # first, so that a crash also waits
-        kept = [(frame.learned, frame.picture, frame.labels) for frame in students.taught(books, row)]
-        for frame in students.taught(books, row):
+        frames = students.taught(books, row)
+        kept = [(frame.learned, frame.picture, frame.labels) for frame in frames]
+        for frame in frames:
             frame.learned = True
     new, old = list[Scene](), list[Scene]()
     for learned, picture, labels in kept:

@@ -1,7 +1,7 @@
 """Segmentation and pose models: trained on labelled frames, the teacher's labels or the simulator."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -30,7 +30,7 @@ from herdmark.vision.detections import SURE, Detections
 from herdmark.vision.instances import WORKING_SIDE
 from herdmark.vision.segmenter import CompactSegmenter
 from herdmark.vision.teacher import Teacher
-from herdmark.weights.teacher import default_teacher
+from herdmark.weights.teacher import default_teacher, remembering
 
 MIN_FRAMES, MIN_ANIMALS = 3, 15
 MAX_EVIDENCE = 100  # frames
@@ -96,15 +96,10 @@ class FrameCourse(Course[Scene]):
         pictures = (scene.picture for scene in self.track(evidence, "Measuring"))
         return evaluate_frames(evidence, [stages.pose(p, stages.segment(p)) for p in pictures])
 
-    def _taught(self, picture: Picture) -> Detections:
-        """The teacher is slow, and the gate shows it each frame twice."""
-        if (key := hash(picture.tobytes())) not in self._found:
-            self._found[key] = self._teacher.find(picture)
-        return self._found[key]
-
     @cached_property
-    def _found(self) -> dict[int, Detections]:
-        return {}
+    def _taught(self) -> Callable[[Picture], Detections]:
+        """The gate shows it each frame twice. It is loaded only if it is asked."""
+        return remembering(lambda picture: self._teacher.find(picture))
 
     @cached_property
     def _teacher(self) -> Teacher:

@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from herdmark.arrays import Picture
 from herdmark.bench.speed.pipelines import CAMERA, FPS, Run, farm_with, ours, papers
 from herdmark.bench.speed.stopwatch import apart
 from herdmark.evaluation.against_truth import paired, recognition
@@ -20,8 +19,7 @@ from herdmark.training import distillation
 from herdmark.training.course import Tracker
 from herdmark.training.recipe import Recipe
 from herdmark.training.scenes import rendered_scene
-from herdmark.vision.detections import Detections
-from herdmark.weights.teacher import default_teacher
+from herdmark.weights.teacher import default_teacher, remembering
 
 Figures = dict[str, Any]
 
@@ -73,13 +71,7 @@ def pens(seed: int) -> tuple[Clip, Clip]:
 
 def on_simulated_video(seed: int, recipe: Recipe, track: Tracker) -> Figures:
     """How many of a second visit's cows bear the names of the first."""
-    clips, teacher, known = pens(seed), default_teacher(), dict[int, Detections]()
-
-    def taught(picture: Picture) -> Detections:
-        if (key := hash(picture.tobytes())) not in known:
-            known[key] = teacher.find(picture)
-        return known[key]
-
+    clips, taught = pens(seed), remembering(default_teacher().find)
     with TemporaryDirectory() as scratch:
         videos = [Path(scratch, f"{number}.mp4") for number in range(2)]
         truths = [clip.record(video) for clip, video in zip(clips, videos, strict=True)]
