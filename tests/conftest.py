@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import forked
 from herdmark.herd.farm import embedded_farm
 from herdmark.stores.database import open_sqlite
 
@@ -45,13 +46,16 @@ def farm(home, migrated):
 
 @pytest.fixture
 def herdmark(home):
-    """Runs the installed command."""
+    """Runs the command: the installed one where its start and its exit matter, and otherwise a fork."""
 
     def run(*arguments, succeeds=True, typed="", **environment):
-        command = [HERDMARK, *map(str, arguments)]
-        done = subprocess.run(
-            command, capture_output=True, text=True, input=typed, env=os.environ | environment
-        )
+        words = list(map(str, arguments))
+        if environment or words[0] in ("up", "down"):
+            done = subprocess.run(
+                [HERDMARK, *words], capture_output=True, text=True, input=typed, env=os.environ | environment
+            )
+        else:
+            done = forked.run(words, typed)
         assert "Traceback" not in done.stderr, done.stderr
         assert (done.returncode == 0) == succeeds, done.stderr
         return done

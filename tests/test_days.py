@@ -14,7 +14,7 @@ from herdmark.frames.camera_settings import CameraSettings
 from herdmark.frames.frame import Moment
 from herdmark.herd import alerts, animals, cameras, roster, segments, streams
 from herdmark.herd.budgets import budgets_of
-from herdmark.pipeline import answers, live
+from herdmark.pipeline import answers, flow, live
 from herdmark.sim.routine import Routine
 from herdmark.stores.tables import Alert, Animal, Look, SightingRow, Stream, Track, now
 from scripted import LYING as LIES
@@ -217,3 +217,13 @@ def test_the_time_that_she_was_away_raises_no_alert_when_she_returns(farm):
         roster.set_away(books, cow := books.own(Animal, 2), False)
         cow.returned_at = MIDNIGHT + timedelta(15, hours=-1)
     assert open_alerts(farm, 0) == [(1, "unseen")]
+
+
+def test_a_video_of_many_days_with_one_cow_always_in_view_counts_in_each(farm):
+    with farm.writing() as books:
+        stream = streams.open_stream(books, "long", "barn", "", "long", False, MIDNIGHT)
+    for second, duration_s in [(60 * n, 60) for n in range(60)] + [(3600 * n, 3600) for n in range(1, 96)]:
+        found = detections([Seen(coat("a"), posture=LIES)], farm.models["coat"])
+        flow.record(farm, stream.id, Moment(second, second, duration_s), found)
+    flow.finish(farm, stream.id, None)
+    assert [budget(farm, day=DAY + timedelta(n)).lying_s for n in range(4)] == [24 * 3600] * 4

@@ -165,3 +165,15 @@ def test_a_tag_that_is_used_again_brings_a_new_animal(farm, imported):
     imported(CLEAN)
     imported(f"ID,EID,Status\n1042,{A},sold\n")
     assert imported(f"ID,EID,BDAT\n2001,{A},3/14/2026\n")[0].startswith("2001 arrives")
+
+
+def test_the_tag_of_one_who_has_left_under_another_number_is_refused_until_a_person_decides(farm, imported):
+    imported(CLEAN)
+    imported(f"ID,EID,Status\n1042,{A},sold\n")
+    assert imported(f"ID,EID\n1042,{A}\n") == []
+    with pytest.raises(HerdmarkError, match="row 2: 2001 has a tag of 1042, who has left"):
+        imported(f"ID,EID\n2001,{A}\n")
+    with farm.writing() as books:
+        newcomer = books.own(Animal, roster.arrive(books, "2001")[0].animal_id)
+        roster.describe(books, newcomer, roster.Particulars(eid=A))
+    assert imported(f"ID,EID,PEN\n2001,{A},5\n") == ["2001 pen 5"]

@@ -172,3 +172,19 @@ def test_in_a_large_herd_two_doubtful_turns_show_that_two_flanks_are_one_cow(far
     for number, identities in enumerate((2, 1)):
         film(farm, f"turn {number}", [[Seen(look)] for look in turning("left", "right")])
         assert len(herd(farm)) == identities
+
+
+def test_one_who_got_a_second_identity_as_she_turned_is_mended_by_her_next_turn(farm, monkeypatch):
+    monkeypatch.setattr(naming, "MERGING_CONFIDENCE", 2)
+    film(farm, "right", standing("right"))
+    for number, identities in enumerate((2, 1)):
+        film(farm, f"turn {number}", [[Seen(look)] for look in turning("left", "right")])
+        assert len(herd(farm)) == identities
+
+
+def test_look_alikes_are_not_merged_however_often_a_track_fits_both(farm, monkeypatch):
+    monkeypatch.setattr(naming, "MERGING_CONFIDENCE", 2)
+    film(farm, "apart", standing("a") + [[]] * 10 + standing("b"))
+    for number in range(3):
+        film(farm, f"between {number}", [[Seen(coat("a", b=1))]] * 6)
+    assert herd(farm) == ["P-0001", "P-0002"]

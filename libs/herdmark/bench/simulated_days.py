@@ -1,10 +1,10 @@
 """A large simulated herd over weeks: whether its alerts are right, and how many identities it gets."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,12 +13,13 @@ from sqlalchemy import select
 from herdmark.arrays import Array
 from herdmark.bench.written_days import UNSEEN, write_day
 from herdmark.frames.frame import Moment
-from herdmark.herd import alerts, galleries, log, roster, streams
+from herdmark.herd import alerts, cameras, galleries, log, roster, streams
 from herdmark.herd.farm import Farm, embedded_farm
 from herdmark.herd.habits import DAYS
 from herdmark.pipeline import flow
 from herdmark.sim.routine import DAY, Routine
-from herdmark.stores.tables import Alert
+from herdmark.stores.tables import Alert, Stream, Track
+from herdmark.training.course import Tracker
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import Detections
 from herdmark.vision.view import Posture, View
@@ -38,6 +39,8 @@ class Alerted(BaseModel):
 class Identities(BaseModel):
     cows_seen: int
     identities: int
+    tracks_named: float  # the share that has an identity
+    tracks_wrong: float  # and the share whose identity is mostly another cow's
 
 
 def alerted(cows: int) -> list[Alerted]:
@@ -70,24 +73,42 @@ def _minutes(routine: Routine, kind: str, outage: int, rng: np.random.Generator)
     return states
 
 
-def identities(cows: int, days: int, track: Callable[[Sequence[Any], str], Iterable[Any]]) -> Identities:
-    """Nobody is named. A cow has one track a day, of either flank, and her flanks have nothing in common."""
-    rng, seen = np.random.default_rng([0, 0, 17]), cows
-    common, flanks = rng.normal(size=FEATURES), rng.normal(size=(cows, 2, FEATURES))
+def identities(cows: int, days: int, seed: int, track: Tracker) -> Identities:
     with TemporaryDirectory() as scratch:
         farm = embedded_farm(Path(scratch), "weeks")
-        for day in track(range(days), "Days"):
-            replaced = np.flatnonzero(rng.random(cows) < TURNOVER * bool(day))
-            flanks[replaced], seen = rng.normal(size=(len(replaced), 2, FEATURES)), seen + len(replaced)
-            for group in np.array_split(rng.permutation(cows), -(-cows // AT_ONCE)):
-                _film(farm, FIRST_DAY + timedelta(day), flanks[group], COMMON * common, rng)
-            with farm.writing() as books:
-                galleries.seal(books, "a day")
+        truth = _film_weeks(farm, cows, track(range(days), "Days"), np.random.default_rng([seed, 0, 17]))
         with farm.reading() as books:
-            return Identities(cows_seen=seen, identities=len(log.labels(books)))
+            named = books.session.execute(select(Track.id, Track.animal_id).where(Track.animal_id > 0))
+            tally, count = Counter((animal, truth[track]) for track, animal in named), len(log.labels(books))
+    right = {animal: tracks for (animal, _), tracks in reversed(tally.most_common())}
+    return Identities(
+        cows_seen=len(set(truth.values())),
+        identities=count,
+        tracks_named=round(tally.total() / len(truth), 4),
+        tracks_wrong=round((tally.total() - sum(right.values())) / len(truth), 4),
+    )
 
 
-def _film(farm: Farm, day: datetime, flanks: Array, common: Array, rng: np.random.Generator) -> None:
+def _film_weeks(farm: Farm, cows: int, days: Iterable[int], rng: np.random.Generator) -> dict[int, int]:
+    """Each track's cow. Nobody is named, and a cow has one track a day, of either of two unrelated flanks."""
+    common, flanks = rng.normal(size=FEATURES), rng.normal(size=(cows, 2, FEATURES))
+    numbers, truth = np.arange(cows), dict[int, int]()
+    for day in days:
+        replaced = np.flatnonzero(rng.random(cows) < TURNOVER * bool(day))
+        flanks[replaced] = rng.normal(size=(len(replaced), 2, FEATURES))
+        numbers[replaced] = numbers.max() + 1 + np.arange(len(replaced))
+        for group in np.array_split(rng.permutation(cows), -(-cows // AT_ONCE)):
+            filmed = _film(farm, FIRST_DAY + timedelta(day), flanks[group], COMMON * common, rng)
+            truth |= {track: int(numbers[group[place]]) for place, track in filmed}
+        with farm.writing() as books:
+            galleries.seal(books, "a day")
+    return truth
+
+
+def _film(
+    farm: Farm, day: datetime, flanks: Array, common: Array, rng: np.random.Generator
+) -> Iterator[tuple[int, int]]:
+    """Each frame's tracks, by their cows' places in `flanks`."""
     count = len(flanks)
     first, turns = rng.integers(2, size=count), rng.random(count) < TURNING
     boxes = np.array([(1000 * place, 0, 1000 * place + 150, 100) for place in range(count)], float)
@@ -108,4 +129,7 @@ def _film(farm: Farm, day: datetime, flanks: Array, common: Array, rng: np.rando
             np.column_stack([unit, np.full(count, PLAINNESS)]).astype(np.float32)[:, None],
             farm.models["coat"],
         )
-        flow.record(farm, stream.id, Moment(second, second, 1), found)
+        with farm.writing() as books:
+            camera, stream = cameras.camera_named(books, "pen"), books.session.get_one(Stream, stream.id)
+            stored = flow.store(books, camera, stream, Moment(second, second, 1), found, 0, None)
+        yield from ((place, track.id) for place, track in stored.tracks.items())

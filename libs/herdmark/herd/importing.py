@@ -88,8 +88,10 @@ class _Herd:
         ]
         if len(here := {animal for animal in tagged if not animal.left_as}) > 1:
             raise HerdmarkError("its two tags are two animals'")
+        if here:
+            return here.pop()
         if tagged:
-            return next(iter(here), tagged[0])
+            return _gone_in(row, tagged[0])
         holder = next((animal for animal in self._by["name", row.name] if _agreement(row, animal) >= 0), None)
         for gone in self._by["left", row.name]:
             if _agreement(row, gone) > 0 and not (holder and _agreement(row, holder)):
@@ -115,6 +117,15 @@ class _Herd:
                 None if self._animal_in(leaver) is holder else holder
             )  # She takes over the leaver's number.
         return holder
+
+
+def _gone_in(row: Listed, gone: Animal) -> Animal:
+    """A list may still have one who has left. But under another number, her tag may be a newcomer's."""
+    if row.status == "left" or row.name == gone.left_as or (gone.born and row.particulars.born):
+        return gone
+    raise HerdmarkError(
+        f"{row.name} has a tag of {gone.left_as}, who has left; for a newcomer, give the tag on her page"
+    )
 
 
 def _agreement(row: Listed, animal: Animal) -> int:

@@ -11,7 +11,7 @@ from herdmark.herd.farm import Books
 from herdmark.stores.tables import Segment, Stream, Track
 
 HOUR_S = 3600
-LONGEST_TRACK_S = 48 * HOUR_S
+LONGEST_TRACK_S = 48 * HOUR_S  # so that a day's search of her tracks has an end
 VOTES = {"lying": 1, "standing": -1}
 
 

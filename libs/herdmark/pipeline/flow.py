@@ -90,6 +90,7 @@ def store(
         if track.vote_due:
             naming.consider(books, track)
     following.miss_the_absent(before, list(present.values()), moment.offset_s)
+    following.end_the_long(list(present.values()))
     books.session.add_all(sightings)
     _note_seen(books, stream, list(present.values()), moment.offset_s)
     segments.note(books, camera, frame, sightings)

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from herdmark.arrays import Array
 from herdmark.gallery.similarity import cosine
 from herdmark.herd.farm import Books
+from herdmark.herd.timeline import LONGEST_TRACK_S
 from herdmark.modalities import Modality
 from herdmark.pipeline import looks, naming
 from herdmark.stores.codecs import pack_array, unpack_array
@@ -123,6 +124,13 @@ def miss_the_absent(tracks: list[Track], present: list[Track], offset_s: float) 
             track.state = state.model_dump()
             if state.is_lost(offset_s) or track.animal_id in found_again:
                 looks.close(track)
+
+
+def end_the_long(present: list[Track]) -> None:
+    """A new track takes over from each, well before it would be too long for its first day to find."""
+    for track in present:
+        if (track.last_seen or 0) - (track.first_seen or 0) > LONGEST_TRACK_S / 2:
+            looks.close(track)
 
 
 def _has_slipped(books: Books, track: Track, embedding: Array, view: View) -> bool:

@@ -213,18 +213,23 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
 
 
 def _is_second_bridge(books: Books, track: Track, gallery: Gallery, best_two: Array) -> bool:
-    """In a large herd one turn seldom proves it, but two do. A look-alike would fit the very same looks."""
+    """In a large herd one turn seldom proves it, but two do.
+
+    A turn has looks that fit one of the pair and are unlike the other. Look-alikes would both fit every look.
+    """
     if track.modality != "coat":
         return False
-    each = _evidence_by_look(gallery, track)
-    first, second = each[:, best_two].T
-    if max(first[second.argmax()], second.min()) > UNLIKE:
+    each, pair = _evidence_by_look(gallery, track), gallery.herd[best_two]
+    # A turn shows each flank only briefly, so each look is judged alone.
+    chances = [
+        confidences_without(each, gallery.herd == other)[:, place]
+        for place, other in zip(best_two, pair[::-1], strict=True)
+    ]
+    fits = np.transpose(chances) >= BRIDGING_CONFIDENCE
+    is_each = fits.any(0) | ((pair == track.animal_id) & track.teaches)
+    if not is_each.all() or not (fits & (each[:, best_two[::-1]] <= UNLIKE)).any():
         return False
-    # A turn shows each flank only briefly, so each is judged by its best look alone.
-    chances = confidences(each)[:, best_two].max(0)
-    if chances[1] < BRIDGING_CONFIDENCE or (chances[0] < BRIDGING_CONFIDENCE and not track.teaches):
-        return False
-    track.bridges = "/".join(map(str, sorted(gallery.herd[best_two])))
+    track.bridges = "/".join(map(str, sorted(pair)))
     earlier = select(Track.id).where(Track.bridges == track.bridges, Track.farm_id == books.farm.id)
     return books.session.scalar(earlier.where(Track.id != track.id).limit(1)) is not None
 

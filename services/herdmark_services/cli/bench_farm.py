@@ -16,12 +16,13 @@ from herdmark_services.cli.terminal import Changes, changed, notes, progress, tr
 
 PARTS = ("real", "identity", "cameras", "surges", "growth")
 Cows = Annotated[int, typer.Option(min=40, max=10_000)]
+Seed = Annotated[int, typer.Option(min=0)]
 
 
 @app.command()
 def naming(
     footage: Literal["pens", "glimpses"] = "pens",
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Seed = 0,
     as_json: OneObject = False,
 ) -> None:
     """The answers that it takes to name a herd of 50."""
@@ -42,13 +43,16 @@ def alerts(cows: Cows = 400, as_json: OneObject = False) -> None:
 
 @app.command()
 def identities(
-    cows: Cows = 400, days: Annotated[int, typer.Option(min=1)] = 30, as_json: OneObject = False
+    cows: Cows = 400,
+    days: Annotated[int, typer.Option(min=1)] = 30,
+    seed: Seed = 0,
+    as_json: OneObject = False,
 ) -> None:
     """How many identities a herd with turnover comes to, when nobody names any."""
     from herdmark.bench import simulated_days
 
     with progress() as bars:
-        found = simulated_days.identities(cows, days, tracker(bars))
+        found = simulated_days.identities(cows, days, seed, tracker(bars))
     _print({"simulated": True, **dict(found)}, as_json)
 
 
@@ -73,7 +77,7 @@ def speed(
     cameras: Annotated[int, typer.Option(min=1, max=500, help="To stream at once.")] = 8,
     minutes: Annotated[float, typer.Option(min=0.1, help="To stream them for.")] = 10,
     animals: Annotated[int, typer.Option(min=100, help="Of the large herd.")] = 10_000,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Seed = 0,
     changes: Changes = None,
     shared: Shared = Path("../shared"),
     as_json: OneObject = False,
