@@ -14,10 +14,11 @@ from herdmark.herd.farm import embedded_farm
 from herdmark.pipeline import corrections, unlearning
 from herdmark.pipeline.drift import drifts
 from herdmark.stores.tables import Track, now
-from herdmark.training import farm_glimpses, run
+from herdmark.training import run
 from herdmark.training.adaptation.inputs import Folder
 from herdmark.training.adaptation.joint import Joint
-from herdmark.training.coat_course import CoatCourse
+from herdmark.training.coats import farm_glimpses
+from herdmark.training.coats.course import CoatCourse
 from herdmark.training.course import untracked
 from herdmark.weights import default_weights
 from labelled import write_herd

@@ -12,7 +12,7 @@ from herdmark.coat.inception import Inception, InceptionNetwork, padded
 from herdmark.coat.loss import histogram_loss
 from herdmark.sim.clip import herd_of
 from herdmark.sim.portraits import Shot, portrait
-from herdmark.training.coat_tuning import PaperCoatLesson
+from herdmark.training.coats.tuning import PaperCoatLesson
 from herdmark.training.loop import Training
 from herdmark.training.recipe import read_recipe
 from herdmark.vision.cutout import Cutout

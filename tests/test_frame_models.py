@@ -8,11 +8,11 @@ import torch
 
 from herdmark.evaluation.frames import evaluate_frames
 from herdmark.labels.scene import Scene, runs_of
-from herdmark.training import pose_lesson, segment_lesson
+from herdmark.training.frames import pose_lesson, segment_lesson
+from herdmark.training.frames.scenes import Example
 from herdmark.training.loop import Training
 from herdmark.training.recipe import read_recipe
 from herdmark.training.run import course_of
-from herdmark.training.scenes import Example
 from herdmark.vision.instances import detections_from
 from herdmark.vision.pose import PoseNetwork, pose_losses
 from herdmark.vision.segmenter import BODY, POINTING, gathered

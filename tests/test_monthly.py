@@ -15,7 +15,7 @@ from herdmark.training import promotion, taking_turns
 from herdmark.training import run as training
 from herdmark.training.adaptation import run
 from herdmark.training.adaptation.monthly import Monthly
-from herdmark.training.coat_course import CoatCourse
+from herdmark.training.coats.course import CoatCourse
 from herdmark_services.common import farms
 from herdmark_services.common.settings import load_settings
 from streaming import lines

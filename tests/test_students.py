@@ -21,7 +21,7 @@ from herdmark.pipeline import identify as identifying
 from herdmark.pipeline.identify import Options, identify, sources_in
 from herdmark.pipeline.local import LocalStages
 from herdmark.stores.tables import Track, now
-from herdmark.training import distillation
+from herdmark.training.frames import distillation, teaching
 from herdmark.training.recipe import read_recipe
 from herdmark.vision.cutout import Cutout, box_of
 from herdmark.vision.detections import box_iou
@@ -172,7 +172,7 @@ def test_a_long_video_is_distilled_from_once_and_a_spoilt_student_is_refused(
     assert outcome.passed, outcome
     assert distillation.distil_if_it_repays(*arguments) is None
 
-    good, scenes = camera_of(farm).student, distillation.labelled_by(teacher, [source], None, 40)
+    good, scenes = camera_of(farm).student, teaching.labelled_by(teacher, [source], None, 40)
     spoilt = read_recipe("student", BRIEF | {"learning_rate": "0.5", "steps": "4"})
     assert not distillation.distil(farm, "default", spoilt, scenes).passed
     assert (camera_of(farm).student, farm.objects.get(good)) == (good, outcome.weights)

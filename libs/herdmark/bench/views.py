@@ -11,7 +11,7 @@ from herdmark.gallery.calibration import Calibration
 from herdmark.gallery.matching import gallery_of
 from herdmark.sim.clip import herd_of
 from herdmark.sim.portraits import Shot, portrait, roughened
-from herdmark.training.coat_tuning import CompactCoatLesson, PaperCoatLesson
+from herdmark.training.coats.tuning import CompactCoatLesson, PaperCoatLesson
 from herdmark.training.course import Tracker
 from herdmark.training.loop import Training
 from herdmark.training.recipe import Recipe

@@ -3,28 +3,18 @@
 from functools import cache
 from typing import Any
 
-import safetensors.torch
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from herdmark.vision.backbone import MEAN, STD, best_device
-from herdmark.vision.hub import BASE_VIT, fetched
+from herdmark.vision.backbone import MEAN, STD, best_device, timm_network
+from herdmark.vision.hub import BASE_VIT, Hosted, fetched
 from herdmark.vision.runtime import tuned
-
-Hosted = tuple[str, str]  # its name and revision
-
-
-def resnet(model: Hosted) -> nn.Module:
-    network = timm.create_model(model[0].removeprefix("timm/"))
-    network.load_state_dict(safetensors.torch.load_file(fetched(*model) / "model.safetensors"))
-    return network
 
 
 @cache
 def early_stages(model: Hosted, stages: int) -> nn.Module:
-    network, names = resnet(model), ["conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3"]
+    network, names = timm_network(model), ["conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3"]
     layers = nn.Sequential(*map(network.get_submodule, names[: 4 + stages]))
     return tuned(layers.requires_grad_(False).eval().to(best_device()), exact=True, sides=(2, 3))
 

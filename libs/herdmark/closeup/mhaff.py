@@ -8,9 +8,10 @@ or it could hold only what the frozen transformer saw.
 from torch import Tensor, nn
 from torch.nn import functional
 
-from herdmark.closeup.frozen import early_stages, patches, resnet
+from herdmark.closeup.frozen import early_stages, patches
 from herdmark.closeup.network import CloseUpNetwork, Reading, Summary, residual
 from herdmark.modalities import CloseUp
+from herdmark.vision.backbone import timm_network
 from herdmark.vision.hub import BASE_VIT, RESNET_18, RESNET_50, SMALL_VIT
 
 WIDTH, HEADS = 64, 8
@@ -25,7 +26,9 @@ class Mhaff(CloseUpNetwork):
     def __init__(self, modality: CloseUp, paper: bool) -> None:
         super().__init__(modality, (224, 224) if paper else SMALL_SIZES[modality])
         self._resnet, self._vit = (RESNET_50, BASE_VIT) if paper else (RESNET_18, SMALL_VIT)
-        self.last_stage = resnet(RESNET_50).get_submodule("layer4") if paper else residual(256, WIDTH, 2)
+        self.last_stage = (
+            timm_network(RESNET_50).get_submodule("layer4") if paper else residual(256, WIDTH, 2)
+        )
         self.from_resnet = nn.Sequential(nn.Linear(2048 if paper else WIDTH, WIDTH), nn.LayerNorm(WIDTH))
         self.from_vit = nn.Sequential(nn.Linear(768 if paper else 384, WIDTH), nn.LayerNorm(WIDTH))
         self.attention = nn.MultiheadAttention(WIDTH, HEADS, batch_first=True)

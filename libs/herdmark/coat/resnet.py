@@ -1,11 +1,11 @@
 """The CUMDA paper's network: ResNet-18 at 128 px with a last stride of 1, pooled."""
 
-import timm
 from torch import Tensor, nn
 from torch.nn import functional
 
 from herdmark.coat.network import FlatNetwork
-from herdmark.vision.backbone import BACKBONE
+from herdmark.vision.backbone import timm_network
+from herdmark.vision.hub import RESNET_18
 
 NOT_BLANK = -20.0  # It has no notion of a plain coat.
 
@@ -15,7 +15,8 @@ class PooledResNet(FlatNetwork):
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        self.trunk = timm.create_model(BACKBONE, pretrained=pretrained, num_classes=0)
+        self.trunk = timm_network(RESNET_18, pretrained)
+        self.trunk.fc = nn.Identity()
         for name in ("layer4.0.conv1", "layer4.0.downsample.0"):
             convolution = self.trunk.get_submodule(name)
             assert isinstance(convolution, nn.Conv2d)

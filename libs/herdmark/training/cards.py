@@ -2,8 +2,8 @@ from herdmark.gallery.calibration import Calibration
 from herdmark.modalities import CLOSE_UPS
 from herdmark.training.lesson import Lesson
 from herdmark.training.recipe import Recipe
-from herdmark.vision.backbone import BACKBONE, MEAN, STD
-from herdmark.vision.hub import BASE_VIT, MOBILENET, SMALL_VIT
+from herdmark.vision.backbone import MEAN, STD, timm_name
+from herdmark.vision.hub import BASE_VIT, MOBILENET, RESNET_18, RESNET_50, SMALL_VIT
 from herdmark.weights import Card
 from herdmark.weights.networks import pack
 
@@ -29,7 +29,7 @@ def weight_file(lesson: Lesson, data: str, calibration: Calibration | None) -> b
 
 
 def _backbone(recipe: Recipe) -> str:
-    small, large = map(PRETRAINED.format, (BACKBONE, "resnet50.a1_in1k"))
+    small, large = (PRETRAINED.format(timm_name(model)) for model in (RESNET_18, RESNET_50))
     if recipe.family == "dorsal":
         return "none"
     if recipe.family == "student":

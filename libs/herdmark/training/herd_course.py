@@ -22,9 +22,9 @@ from herdmark.pipeline.subject import Reader
 from herdmark.stores.codecs import unpack_cutout
 from herdmark.stores.objects import MissingObjectError
 from herdmark.stores.tables import Crop, Reference
-from herdmark.training.coat_gate import on_animals
+from herdmark.training.coats.farm_glimpses import EVIDENCE_ANIMALS, confirmed_references, fetched
+from herdmark.training.coats.gate import on_animals
 from herdmark.training.course import Course, evenly
-from herdmark.training.farm_glimpses import EVIDENCE_ANIMALS, confirmed_references, fetched
 from herdmark.training.gate import Check
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.view import View

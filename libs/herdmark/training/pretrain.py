@@ -20,16 +20,16 @@ from herdmark.training.cards import SIMULATOR, weight_file
 from herdmark.training.closeups.course import calibrated_on_simulator
 from herdmark.training.closeups.finder_lesson import FinderLesson
 from herdmark.training.closeups.lessons import close_up_lesson
-from herdmark.training.coat_lesson import CoatLesson, looks_at
-from herdmark.training.frame_courses import SegmentCourse
+from herdmark.training.coats.lesson import CoatLesson, looks_at
+from herdmark.training.frames.courses import SegmentCourse
+from herdmark.training.frames.outline_lesson import OutlineLesson
+from herdmark.training.frames.posture_lesson import PostureLesson
+from herdmark.training.frames.scenes import simulated_scene
+from herdmark.training.frames.segment_lesson import CompactSegmentLesson
+from herdmark.training.frames.student_lesson import StudentLesson
 from herdmark.training.lesson import Lesson
 from herdmark.training.loop import Training
-from herdmark.training.outline_lesson import OutlineLesson
-from herdmark.training.posture_lesson import PostureLesson
 from herdmark.training.recipe import Recipe
-from herdmark.training.scenes import simulated_scene
-from herdmark.training.segment_lesson import CompactSegmentLesson
-from herdmark.training.student_lesson import StudentLesson
 from herdmark.vision.view import View
 
 LESSONS: dict[str, Callable[[Recipe], Lesson]] = {

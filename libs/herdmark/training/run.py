@@ -17,9 +17,9 @@ from herdmark.training import promotion
 from herdmark.training.backs.course import BackCourse
 from herdmark.training.cards import SIMULATOR, weight_file
 from herdmark.training.closeups.course import CloseUpCourse
-from herdmark.training.coat_course import CoatCourse
+from herdmark.training.coats.course import CoatCourse
 from herdmark.training.course import TRACKS, Course, Tracker, untracked
-from herdmark.training.frame_courses import PoseCourse, SegmentCourse
+from herdmark.training.frames.courses import PoseCourse, SegmentCourse
 from herdmark.training.gate import Verdict
 from herdmark.training.loop import OnStep, Training
 from herdmark.training.recipe import Recipe

@@ -8,6 +8,7 @@ from huggingface_hub import hf_hub_download
 
 from herdmark.errors import HerdmarkError
 
+Hosted = tuple[str, str]  # a model's name and revision
 DETECTOR = ("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b")
 SEGMENTER = ("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5")
 RESNET_18 = ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf")
@@ -24,7 +25,6 @@ def cached_files(name: str, revision: str) -> Iterator[tuple[str, bytes]]:
     """What another machine's cache needs, by path, to have the model with no network."""
     folder, top = fetched(name, revision), f"models--{name.replace('/', '--')}"
     yield from ((f"{top}/snapshots/{revision}/{file}", (folder / file).read_bytes()) for file in FILES)
-    yield f"{top}/refs/main", revision.encode()  # timm asks for no revision.
 
 
 def fetched(name: str, revision: str) -> Path:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import timm
 import torch
 from timm.layers.norm_act import freeze_batch_norm_2d
 from torch import Tensor, nn
@@ -10,20 +9,19 @@ from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
 
 from herdmark.arrays import Picture
-from herdmark.vision.backbone import as_batch
+from herdmark.vision.backbone import as_batch, timm_network
 from herdmark.vision.cutout import resized, shrunk
 from herdmark.vision.detections import Detections
+from herdmark.vision.hub import RESNET_50
 from herdmark.vision.instances import WORKING_SIDE, detections_from, distinct
 from herdmark.vision.pyramid import fitted
-
-BACKBONE = "resnet50.a1_in1k"
 
 
 class PaperSegmenter(nn.Module):
     def __init__(self, side: int, pretrained: bool = False) -> None:
         super().__init__()
         self.input_size = (side * 9 // 16, side)
-        resnet = freeze_batch_norm_2d(timm.create_model(BACKBONE, pretrained=pretrained))
+        resnet = freeze_batch_norm_2d(timm_network(RESNET_50, pretrained))
         for name in ("conv1", "layer1"):
             resnet.get_submodule(name).requires_grad_(False)
         pyramid = BackboneWithFPN(

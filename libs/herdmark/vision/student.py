@@ -10,18 +10,16 @@ from functools import cache
 
 import cv2
 import numpy as np
-import safetensors.torch
-import timm
 import torch
 from scipy.special import softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
 from herdmark.arrays import Array, Picture
-from herdmark.vision.backbone import MEAN, STD, best_device, dilated_block
+from herdmark.vision.backbone import MEAN, STD, best_device, dilated_block, timm_network
 from herdmark.vision.cutout import shrunk
 from herdmark.vision.detections import Detections
-from herdmark.vision.hub import MOBILENET, fetched
+from herdmark.vision.hub import MOBILENET
 from herdmark.vision.instances import MIN_PIXELS, Patch, boxes_of, cut_out
 from herdmark.vision.pyramid import fitted
 from herdmark.vision.runtime import tuned
@@ -42,8 +40,7 @@ class Trunk(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        network = timm.create_model(MOBILENET[0].removeprefix("timm/"))
-        network.load_state_dict(safetensors.torch.load_file(fetched(*MOBILENET) / "model.safetensors"))
+        network = timm_network(MOBILENET)
         blocks = list(network.get_submodule("blocks").children())
         stem = [network.get_submodule("conv_stem"), network.get_submodule("bn1")]
         parts = ([*stem, *blocks[:2]], blocks[2:3], blocks[3:5], blocks[5:6])

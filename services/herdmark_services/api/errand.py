@@ -60,7 +60,7 @@ def _identify(farm: Farm, errand: Errand, tell: Callable[[float], None]) -> str:
         teacher = cache(default_teacher)
         stages = LocalStages.of(farm, lambda picture: teacher().find(picture))
         if source.is_long(options.fps):
-            from herdmark.training.distillation import distil_if_it_repays
+            from herdmark.training.frames.distillation import distil_if_it_repays
             from herdmark.training.recipe import read_recipe
 
             distil_if_it_repays(farm, stages, source, options, read_recipe(settings.student_recipe))

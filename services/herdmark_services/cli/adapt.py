@@ -62,7 +62,7 @@ def adapt(
     from herdmark.training.adaptation.joint import Joint
     from herdmark.training.adaptation.recipe import AdaptRecipe
     from herdmark.training.cards import SIMULATOR
-    from herdmark.training.coat_course import CoatCourse
+    from herdmark.training.coats.course import CoatCourse
     from herdmark.training.recipe import read_as
     from herdmark.training.run import judge
 

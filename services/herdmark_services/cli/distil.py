@@ -30,7 +30,8 @@ def distil(
         raise HerdmarkError(f"{depth[0]}: depth needs no student")
 
     from herdmark.pipeline.local import LocalStages
-    from herdmark.training import distillation
+    from herdmark.training.frames import distillation
+    from herdmark.training.frames.teaching import labelled_by
     from herdmark.training.recipe import read_recipe
     from herdmark.weights.teacher import default_teacher
     from herdmark_services.common.settings import load_settings
@@ -38,7 +39,7 @@ def distil(
     recipe, opened = read_recipe(load_settings().student_recipe, changed(changes)), open_farm(farm)
     with progress() as bars:
         teacher = LocalStages.of(opened, default_teacher().find)
-        scenes = distillation.labelled_by(teacher, sources, pen, frames, tracker(bars))
+        scenes = labelled_by(teacher, sources, pen, frames, tracker(bars))
         outcome = distillation.distil(opened, camera, recipe, scenes, track=tracker(bars))
     if not outcome.passed:
         raise HerdmarkError(f"{camera}: the gate refused the student: {outcome}. More varied video helps")

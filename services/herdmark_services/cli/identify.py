@@ -133,7 +133,7 @@ def run(
 def _distil(
     farm: "Farm", stages: "Stages", source: "Source", options: "Options", recipe: str, bars: Progress
 ) -> None:
-    from herdmark.training.distillation import distil_if_it_repays
+    from herdmark.training.frames.distillation import distil_if_it_repays
     from herdmark.training.recipe import read_recipe
 
     if outcome := distil_if_it_repays(farm, stages, source, options, read_recipe(recipe), tracker(bars)):

@@ -65,7 +65,7 @@ def monthly(workers: running.Workers = None, changes: Changes = None, as_json: A
 def students(as_json: AsJson = False) -> None:
     """Distil a student for every live camera that has enough new frames from the teacher."""
     from herdmark.herd.students import due
-    from herdmark.training.distillation import distil_kept
+    from herdmark.training.frames.distillation import distil_kept
     from herdmark.training.recipe import read_recipe
     from herdmark_services.common.settings import load_settings
     from herdmark_services.common.stores import open_farms, platform_stores

@@ -35,10 +35,10 @@ def drill(
 
 def platform_demo() -> None:
     """Stream two simulated farms through a throwaway platform."""
-    from herdmark.vision.hub import DETECTOR, SEGMENTER, fetched
+    from herdmark.vision.hub import ALWAYS_NEEDED, fetched
     from herdmark_services.local import demo
 
-    for model in (DETECTOR, SEGMENTER):
+    for model in ALWAYS_NEEDED:
         fetched(*model)
     with _platform() as (stack, _), progress() as bars:
         task = bars.add_task("Streaming", total=1)

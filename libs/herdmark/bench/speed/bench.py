@@ -15,10 +15,11 @@ from herdmark.pipeline.identify import Options, identify, sources_in
 from herdmark.pipeline.local import LocalStages
 from herdmark.sim.clip import Clip, two_visits
 from herdmark.stores.tables import Stream
-from herdmark.training import distillation
 from herdmark.training.course import Tracker
+from herdmark.training.frames import distillation
+from herdmark.training.frames.scenes import rendered_scene
+from herdmark.training.frames.teaching import labelled_by
 from herdmark.training.recipe import Recipe
-from herdmark.training.scenes import rendered_scene
 from herdmark.weights.teacher import default_teacher, remembering
 
 Figures = dict[str, Any]
@@ -112,7 +113,7 @@ def student_of(clip: Clip, recipe: Recipe, track: Tracker) -> bytes:
 def _distilled(
     farm: Farm, teacher: LocalStages, video: Path, frames: int, recipe: Recipe, track: Tracker
 ) -> distillation.Outcome:
-    scenes = distillation.labelled_by(teacher, sources_in([video]), None, frames, track)
+    scenes = labelled_by(teacher, sources_in([video]), None, frames, track)
     return distillation.distil(farm, CAMERA, recipe, scenes, track=track)
 
 

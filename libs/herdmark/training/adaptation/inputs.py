@@ -19,8 +19,8 @@ from herdmark.pipeline.photographs import Photographs
 from herdmark.training.adaptation.recipe import AdaptRecipe
 from herdmark.training.adaptation.simulated import simulated_source
 from herdmark.training.adaptation.stages import Source, require_source
+from herdmark.training.coats.farm_glimpses import fetched, for_adaptation
 from herdmark.training.course import Tracker, evenly
-from herdmark.training.farm_glimpses import fetched, for_adaptation
 from herdmark.weights import default_weights
 from herdmark.weights.teacher import default_teacher
 

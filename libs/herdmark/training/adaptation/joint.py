@@ -17,7 +17,8 @@ from herdmark.frames.files import require_content
 from herdmark.training.adaptation.pictures import samples
 from herdmark.training.adaptation.recipe import AdaptRecipe
 from herdmark.training.cards import PRETRAINED
-from herdmark.vision.backbone import BACKBONE, MEAN, STD
+from herdmark.vision.backbone import MEAN, STD, timm_name
+from herdmark.vision.hub import RESNET_18
 from herdmark.weights import Card, default_weights
 from herdmark.weights.networks import network_of, pack
 
@@ -43,7 +44,7 @@ class Joint:
             input_size=recipe.network_type.input_size,
             mean=MEAN,
             std=STD,
-            backbone=PRETRAINED.format(BACKBONE),
+            backbone=PRETRAINED.format(timm_name(RESNET_18)),
             training_data="none",
             licence="Apache-2.0",
             recipe={},

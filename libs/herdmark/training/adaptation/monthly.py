@@ -18,7 +18,7 @@ from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.recipe import AdaptRecipe
 from herdmark.training.adaptation.stages import Source
 from herdmark.training.cards import SIMULATOR
-from herdmark.training.coat_course import CoatCourse
+from herdmark.training.coats.course import CoatCourse
 from herdmark.training.course import untracked
 from herdmark.training.run import judge
 from herdmark.training.taking_turns import TakingTurns, in_words

@@ -19,7 +19,7 @@ from herdmark.training.adaptation import stages
 from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.pictures import embedded
 from herdmark.training.adaptation.recipe import AdaptRecipe
-from herdmark.training.farm_glimpses import confirmed_references, fetched
+from herdmark.training.coats.farm_glimpses import confirmed_references, fetched
 from herdmark.training.loop import OnStep, Training
 from herdmark.weights.networks import pack
 

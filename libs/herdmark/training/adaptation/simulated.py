@@ -13,7 +13,7 @@ from herdmark.sim.cow import Cow
 from herdmark.sim.farms import Style
 from herdmark.sim.portraits import Shot
 from herdmark.training.adaptation.stages import MIN_ANIMALS
-from herdmark.training.coat_lesson import SOLID_SHARE, looks_at
+from herdmark.training.coats.lesson import SOLID_SHARE, looks_at
 from herdmark.vision.view import View
 from herdmark.weights import default_weights
 from herdmark.weights.networks import network_of

@@ -1,34 +1,31 @@
 """From the teacher's labels on a camera's frames to its student, through the gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from pycocotools import mask as rle
-from sklearn.linear_model import LogisticRegression
 
-from herdmark.arrays import Array, Picture
+from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError
-from herdmark.frames.pen_mask import Blind
 from herdmark.herd import cameras, students
 from herdmark.herd.farm import Farm
 from herdmark.labels.scene import Scene
-from herdmark.labels.taught import Agreement, labels_of, pairs, scene_from
+from herdmark.labels.taught import Agreement, pairs, scene_from
 from herdmark.pipeline.identify import LONG_VIDEO, Options, Source, stream_of
 from herdmark.pipeline.stages import Stages
 from herdmark.stores.objects import MissingObjectError
 from herdmark.stores.tables import now
 from herdmark.training.cards import weight_file
-from herdmark.training.course import Tracker, evenly, untracked
+from herdmark.training.course import Tracker, untracked
+from herdmark.training.frames.student_lesson import StudentLesson
+from herdmark.training.frames.teaching import fitted_trust, labelled_by, spread
 from herdmark.training.gate import NOISE
 from herdmark.training.loop import Training
 from herdmark.training.recipe import Recipe
-from herdmark.training.student_lesson import StudentLesson
-from herdmark.vision.cutout import shrunk
 from herdmark.vision.detections import SURE
-from herdmark.vision.instances import WORKING_SIDE
 from herdmark.vision.pyramid import scale_to
 from herdmark.vision.scenery import glance, is_familiar, varied
 from herdmark.vision.student import Student, look
@@ -74,17 +71,6 @@ class Outcome:
         )
 
 
-def labelled_by(
-    teacher: Stages, sources: list[Source], mask: Blind | None, frames: int, track: Tracker = untracked
-) -> list[Scene]:
-    """About so many, evenly spread. Those that the teacher doubts are left out."""
-    scenes, pictures = [], _spread(sources, mask, frames)
-    for _, picture in zip(track(range(frames), "Labelling"), pictures, strict=False):
-        if not (found := teacher.pose(picture, teacher.segment(picture))).doubtful:
-            scenes.append(scene_from("", Scene.of("", picture).jpeg, labels_of(found, picture.shape)))
-    return scenes
-
-
 def distil(
     farm: Farm,
     camera: str,
@@ -104,8 +90,8 @@ def distil(
     earlier = list(old[3::OLD_HELD_EVERY])
     unseen = {id(scene) for scene in (*held, *earlier)}
     weights = _trained(recipe, [scene for scene in (*old, *new) if id(scene) not in unseen], camera, track)
-    with farm.writing() as books:
-        live = cameras.camera_named(books, camera).student
+    with farm.reading() as books:
+        live = (known := cameras.find(books, camera)) and known.student
     outcome = Outcome(
         weights,
         len(held),
@@ -160,17 +146,8 @@ def _repays(farm: Farm, source: Source, options: Options) -> bool:
     if not (live := camera.student):
         return True
     known = network_of(farm.objects.get(live)).glances.cpu().numpy()
-    strange = [not is_familiar(glance(picture), known) for picture in _spread([source], options.mask, 20)]
+    strange = [not is_familiar(glance(picture), known) for picture in spread([source], options.mask, 20)]
     return bool(np.mean(strange) * source.reader.duration_s * source.rate(options.fps) >= LONG_VIDEO)
-
-
-def _spread(sources: list[Source], mask: Blind | None, frames: int) -> Iterator[Picture]:
-    chosen = evenly(sources, frames)
-    videos = [source.reader.duration_s for source in chosen if source.reader.duration_s]
-    fps = min(5, (frames - len(chosen) + len(videos)) / (sum(videos) or 1))
-    for source in chosen:
-        for frame in source.reader.frames(fps):
-            yield shrunk(mask.apply(frame.picture) if mask else frame.picture, WORKING_SIDE)
 
 
 def _trained(recipe: Recipe, scenes: list[Scene], camera: str, track: Tracker) -> bytes:
@@ -191,16 +168,15 @@ def _trained(recipe: Recipe, scenes: list[Scene], camera: str, track: Tracker) -
 def calibrate(student: Student, scenes: list[Scene]) -> None:
     """Makes a score the probability that its box is one of the labels'."""
     student.trust.copy_(torch.tensor([1.0, 0]))  # at which none is dropped
-    scores, right = [0.0, 1.0], [False, True]
+    scores, right = list[float](), list[bool]()
     for scene in scenes:
         [found] = look([student], [scene.picture])
         hits = {index for index, _ in pairs(found.boxes, _boxes(scene))}
         scores += np.log(found.scores / (1 - found.scores)).tolist()
         right += [index in hits for index in range(len(found.scores))]
-    fitted = LogisticRegression(C=100).fit(np.array(scores)[:, None], right)
+    slope, offset = fitted_trust(scores, right, 100)
     # A guess that is likelier right than wrong is as good as one that the teacher is sure of.
-    offset = fitted.intercept_.item() + np.log(SURE / (1 - SURE))
-    student.trust.copy_(torch.tensor([fitted.coef_.item(), offset]))
+    student.trust.copy_(torch.tensor([slope, offset + np.log(SURE / (1 - SURE))]))
 
 
 def _measured(student: Student, scenes: list[Scene]) -> tuple[float, float]:

@@ -1,19 +1,17 @@
 """Segmentation and pose models: trained on labelled frames, the teacher's labels or the simulator."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import torch
 from pycocotools import mask as rle
-from sklearn.linear_model import LogisticRegression
 
 from herdmark.arrays import Picture
 from herdmark.errors import HerdmarkError
-from herdmark.evaluation.frames import FrameEvaluation, evaluate_frames, masks_in
+from herdmark.evaluation.frames import FrameEvaluation, evaluate_frames
 from herdmark.frames.files import files_under
 from herdmark.herd.farm import Farm
 from herdmark.labels.folders import labelled, scene_of
@@ -21,13 +19,12 @@ from herdmark.labels.scene import Scene, runs_of
 from herdmark.pipeline.identify import sources_in
 from herdmark.pipeline.local import LocalStages
 from herdmark.training.course import Course
+from herdmark.training.frames.pose_lesson import PoseLesson
+from herdmark.training.frames.segment_lesson import CompactSegmentLesson, PaperSegmentLesson
+from herdmark.training.frames.teaching import fitted_trust, labelled_by
 from herdmark.training.gate import KEPT_SHARE, Check
 from herdmark.training.lesson import Lesson
-from herdmark.training.pose_lesson import PoseLesson
-from herdmark.training.segment_lesson import CompactSegmentLesson, PaperSegmentLesson
-from herdmark.vision.cutout import shrunk
-from herdmark.vision.detections import SURE, Detections
-from herdmark.vision.instances import WORKING_SIDE
+from herdmark.vision.detections import Detections
 from herdmark.vision.segmenter import CompactSegmenter
 from herdmark.vision.teacher import Teacher
 from herdmark.weights.teacher import default_teacher, remembering
@@ -147,7 +144,8 @@ class SegmentCourse(FrameCourse):
             raise HerdmarkError(
                 f"{file}: not a COCO or VIA file of polygons; move it away to have the teacher label"
             )
-        scenes = list(self._labelled_by_teacher(data))
+        teacher = LocalStages(self._teacher.find, {"posture": farm.models["posture"]}, farm.objects.get)
+        scenes = labelled_by(teacher, sources_in([data]), None, TAUGHT_FRAMES, self.track)
         if not any(scene.masks for scene in scenes):
             raise HerdmarkError(f"{data}: it has no label file, and the teacher finds no animal in it")
         return self.divided(scenes)
@@ -176,25 +174,12 @@ class SegmentCourse(FrameCourse):
     def calibrate(self, lesson: Lesson, examples: list[Scene]) -> None:
         """Makes a score the probability that its mask is an animal's. Their order stays as it is."""
         if isinstance(network := lesson.network, CompactSegmenter):
-            scores, right = [0.0, 1.0], [False, True]
+            scores, right = list[float](), list[bool]()
             for scene in examples[:MAX_EVIDENCE]:
                 masks, raw = network.masks(picture := scene.picture, self.recipe.side, picture.shape[:2])
                 overlaps = rle.iou(list(map(runs_of, masks)), scene.masks, [0] * len(scene.masks or []))
                 scores += raw.tolist()
                 right += [bool(row.max() >= 0.5) for row in overlaps] or [False] * len(masks)
-            fitted = LogisticRegression(C=1000).fit(np.array(scores)[:, None], right)
-            if fitted.coef_.item() > 0:
-                network.trust.copy_(torch.tensor([fitted.coef_.item(), fitted.intercept_.item()]))
-
-    def _labelled_by_teacher(self, data: Path) -> Iterator[Scene]:
-        sources = sources_in([data])
-        seconds = sum(max(source.reader.duration_s, 0.5) for source in sources)
-        for source in self.track(sources[:: 1 + len(sources) // (2 * TAUGHT_FRAMES)], "Labelling"):
-            for frame in source.reader.frames(min(2, TAUGHT_FRAMES / seconds)):
-                found = self._teacher.find(picture := shrunk(frame.picture, WORKING_SIDE))
-                masks, sure = np.array(masks_in(found, picture.shape)), found.scores >= SURE
-                if not found.doubtful:
-                    unsure = None if sure.all() else rle.merge(masks[~sure].tolist())
-                    yield Scene.of(
-                        source.name, picture, masks=masks[sure].tolist(), ignored=unsure, by_teacher=True
-                    )
+            slope, offset = fitted_trust(scores, right, 1000)
+            if slope > 0:
+                network.trust.copy_(torch.tensor([slope, offset]))

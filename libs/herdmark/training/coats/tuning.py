@@ -15,7 +15,7 @@ from herdmark.coat.inception import InceptionNetwork, padded
 from herdmark.coat.loss import histogram_loss, pair_loss
 from herdmark.coat.network import CoatNetwork
 from herdmark.gallery.similarity import cosine
-from herdmark.training.coat_lesson import GROUP, HALF_TURN, augmented, simulated_groups, simulated_loss
+from herdmark.training.coats.lesson import GROUP, HALF_TURN, augmented, simulated_groups, simulated_loss
 from herdmark.training.lesson import Lesson
 from herdmark.training.recipe import Recipe
 from herdmark.vision.cutout import Cutout, shrunk

@@ -8,8 +8,8 @@ from torchvision.ops import masks_to_boxes
 
 from herdmark.arrays import Array
 from herdmark.labels.scene import Scene
+from herdmark.training.frames.scenes import Example, OnScenes
 from herdmark.training.recipe import Recipe
-from herdmark.training.scenes import Example, OnScenes
 from herdmark.vision.backbone import as_batch
 from herdmark.vision.cutout import resized
 from herdmark.vision.mask_rcnn import PaperSegmenter

@@ -9,10 +9,10 @@ from herdmark.evaluation.tracks import Pairs
 from herdmark.gallery.calibration import Calibration
 from herdmark.herd.farm import Books, Farm
 from herdmark.stores.tables import Crop, Reference, Track
-from herdmark.training.coat_gate import on_tracks
-from herdmark.training.coat_tuning import CompactCoatLesson, PaperCoatLesson
+from herdmark.training.coats.farm_glimpses import fetched, newest_tracks
+from herdmark.training.coats.gate import on_tracks
+from herdmark.training.coats.tuning import CompactCoatLesson, PaperCoatLesson
 from herdmark.training.course import TRACKS
-from herdmark.training.farm_glimpses import fetched, newest_tracks
 from herdmark.training.gate import Check
 from herdmark.training.herd_course import HerdCourse, trials
 from herdmark.training.lesson import Lesson

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from herdmark.arrays import Array
 from herdmark.labels.scene import Scene
+from herdmark.training.frames.scenes import OnScenes
 from herdmark.training.recipe import Recipe
-from herdmark.training.scenes import OnScenes
 from herdmark.vision.pose import PoseNetwork, pose_losses
 from herdmark.vision.pyramid import STRIDE
 from herdmark.vision.skeleton import ASSOCIATION, BEHAVIOUR, GAMMA, LINKS, LOCATION, WITHERS, Skeletons

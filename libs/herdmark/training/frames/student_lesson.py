@@ -14,10 +14,10 @@ from herdmark.arrays import Array
 from herdmark.labels.scene import Scene
 from herdmark.sim.clip import Clip
 from herdmark.sim.cow import Cow
+from herdmark.training.frames.scenes import Example, cropped, example_of, rendered_scene, simulated_scene
+from herdmark.training.frames.segment_lesson import segment_loss, true_maps
 from herdmark.training.lesson import Lesson, quickly
 from herdmark.training.recipe import Recipe
-from herdmark.training.scenes import Example, cropped, example_of, rendered_scene, simulated_scene
-from herdmark.training.segment_lesson import segment_loss, true_maps
 from herdmark.vision.pyramid import STRIDE
 from herdmark.vision.skeleton import LEFT_HIP, TAIL, WITHERS, Skeletons
 from herdmark.vision.student import BEHAVIOUR, POINTS, Student, features

@@ -1,0 +1,1 @@
+"""Training coat models, with labels or from a farm's own tracks."""
