@@ -41,9 +41,9 @@ def consider(books: Books, track: Track) -> None:
         if not track.teaches:
             log.release(books, track)
         return
-    gallery, evidence = _vote(books, track)
-    if _merge_doubles(books, track, gallery, evidence):
-        gallery, evidence = _vote(books, track)
+    gallery, evidence, each = _vote(books, track)
+    if _merge_doubles(books, track, gallery, evidence, each):
+        gallery, evidence, _ = _vote(books, track)
     retired = track.animal_id is not None and track.animal_id not in gallery.herd
     if not track.teaches and not retired:
         _decide(books, track, gallery, evidence)
@@ -87,7 +87,7 @@ def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
             weaker = min(one, other, key=claim)
             withdraw(books, weaker)
             if is_current(books, weaker):
-                _decide(books, weaker, *_vote(books, weaker), yielding=True)
+                _decide(books, weaker, *_vote(books, weaker)[:2], yielding=True)
 
 
 def is_founder() -> Exists:
@@ -121,19 +121,15 @@ def confidences_without(evidence: Array, set_aside: Array) -> Array:
     return confidences(np.where(set_aside, RULED_OUT, evidence))
 
 
-def _evidence_by_look(gallery: Gallery, track: Track) -> Array:
-    views = list(map(galleries.view_of, track.looks))
-    return gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)
-
-
-def _vote(books: Books, track: Track) -> tuple[Gallery, Array]:
-    gallery = galleries.live(books, track.modality)
-    each = _evidence_by_look(gallery, track)
+def _vote(books: Books, track: Track) -> tuple[Gallery, Array, Array]:
+    """With the evidence for each of the herd: the track's, and each of its looks'."""
+    gallery, views = galleries.live(books, track.modality), list(map(galleries.view_of, track.looks))
+    each = gallery.evidence_of_each(looks.embeddings_of(track), views, track.id)
     if track.modality == "dorsal":  # Every frame shows the whole back, so the best are only the luckiest.
-        return gallery, np.mean(each, 0)
-    evidence = pooled(each)
+        return gallery, np.mean(each, 0), each
+    evidence, is_hers = pooled(each), gallery.herd == track.animal_id
     # The look that won her name may have made way for others since.
-    return gallery, np.where(gallery.herd == track.animal_id, np.maximum(evidence, track.evidence), evidence)
+    return gallery, np.where(is_hers, np.maximum(evidence, track.evidence), evidence), each
 
 
 def _rivals(books: Books, track: Track, candidates: Array) -> list[Track]:
@@ -188,7 +184,7 @@ def _found(books: Books, track: Track, confidence: float) -> None:
     track.teaches, track.confidence = True, min(confidence, 0.99)
 
 
-def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array) -> bool:
+def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array, each: Array) -> bool:
     """A track that is surely each of two animals, who were never seen together, shows that they are one.
 
     That happens when a cow known by one flank was met again by the other, and now turns round.
@@ -199,9 +195,10 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
     best_two = np.argsort(-np.where(settled, np.inf, evidence))[:2]
     pair = gallery.herd[best_two]
     runner_up = confidences_without(evidence, gallery.herd == pair[0])[best_two[1]]
-    if evidence[best_two[1]] < UNLIKE or _rivals(books, track, pair):
+    is_sure = runner_up >= MERGING_CONFIDENCE
+    if evidence[best_two[1]] < UNLIKE or not (is_sure or _is_bridge(track, gallery, each, best_two)):
         return False
-    if runner_up < MERGING_CONFIDENCE and not _is_second_bridge(books, track, gallery, best_two):
+    if _rivals(books, track, pair) or not (is_sure or _is_second_bridge(books, track, pair)):
         return False
     labels = log.labels(books)
     kept, absorbed = sorted((labels[animal] for animal in pair), key=lambda it: (it.provisional, it.id))
@@ -212,14 +209,11 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
     return True
 
 
-def _is_second_bridge(books: Books, track: Track, gallery: Gallery, best_two: Array) -> bool:
-    """In a large herd one turn seldom proves it, but two do.
-
-    A turn has looks that fit one of the pair and are unlike the other. Look-alikes would both fit every look.
-    """
+def _is_bridge(track: Track, gallery: Gallery, each: Array, best_two: Array) -> bool:
+    """It fits both, with a look that is unlike one of them. Look-alikes would both fit every look."""
     if track.modality != "coat":
         return False
-    each, pair = _evidence_by_look(gallery, track), gallery.herd[best_two]
+    pair = gallery.herd[best_two]
     # A turn shows each flank only briefly, so each look is judged alone.
     chances = [
         confidences_without(each, gallery.herd == other)[:, place]
@@ -227,8 +221,11 @@ def _is_second_bridge(books: Books, track: Track, gallery: Gallery, best_two: Ar
     ]
     fits = np.transpose(chances) >= BRIDGING_CONFIDENCE
     is_each = fits.any(0) | ((pair == track.animal_id) & track.teaches)
-    if not is_each.all() or not (fits & (each[:, best_two[::-1]] <= UNLIKE)).any():
-        return False
+    return bool(is_each.all() and (fits & (each[:, best_two[::-1]] <= UNLIKE)).any())
+
+
+def _is_second_bridge(books: Books, track: Track, pair: Array) -> bool:
+    """In a large herd one turn seldom proves it, but two do."""
     track.bridges = "/".join(map(str, sorted(pair)))
     earlier = select(Track.id).where(Track.bridges == track.bridges, Track.farm_id == books.farm.id)
     return books.session.scalar(earlier.where(Track.id != track.id).limit(1)) is not None

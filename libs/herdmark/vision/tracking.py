@@ -81,7 +81,7 @@ class TrackState(BaseModel):
             EMBED_STILL_S if is_still else EMBED_MOVING_S
         )
         settled = is_fresh and self.embedded >= (SETTLED if is_named else SETTLED_UNNAMED)
-        return Expected(track, self.box, settled)
+        return Expected(track, self.expected_box(offset_s).tolist(), settled)
 
     def is_lost(self, offset_s: float) -> bool:
         return self.missed >= PATIENCE_FRAMES and offset_s - self.seen_at > PATIENCE_S
@@ -92,7 +92,7 @@ class TrackState(BaseModel):
 
 
 def unmistakable(expected: list[Expected], boxes: Array, scores: Array) -> dict[int, int]:
-    """Box index → track, where a settled animal has hardly moved and no other could be taken for her."""
+    """Box index → track, where a settled animal is just where she was expected, and no other could be taken for her."""
     overlap = box_iou(boxes, np.array([each.box for each in expected]))
     vanished = overlap.max(0, initial=0) < UNMOVED
     tracks = {}

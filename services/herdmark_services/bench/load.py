@@ -129,6 +129,7 @@ class Load:
             "frames": dict(kinds),
             "in_time": round(sum(lag <= IN_TIME_S and kind == "picture" for lag, kind in stored) / total, 3),
             "lag_95_s": round(float(np.quantile(lags, 0.95)), 2),
+            "late_by_tenth": [int((part > IN_TIME_S).sum()) for part in np.array_split(lags, 10)],
             "lag_by_quarter_s": quarters,
             "lag_grows": quarters[-1] > max(quarters[:2]) + GROWING_S,
             "memory_mb": list(memory.values()),
