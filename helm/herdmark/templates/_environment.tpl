@@ -72,4 +72,5 @@
 - {name: RAY_SERVE_METRICS_EXPORT_INTERVAL_MS, value: "5000"}
 - {name: RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD, value: "0"}
 - {name: RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP, value: "0"}
+- {name: RAY_worker_niceness, value: "0"}
 {{- end }}

@@ -16,6 +16,8 @@ THRIFTY = {
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    "RAY_worker_niceness": "0",  # Ray's 15 would put the students almost as far back as the teacher.
+    "OMP_WAIT_POLICY": "PASSIVE",  # Or a thread of the teacher's spins while its fellow gives way.
 }
 REPLICAS = Gauge("herdmark_serve_replicas", "Running replicas", ["deployment"])
 
