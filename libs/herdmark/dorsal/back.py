@@ -12,6 +12,7 @@ from herdmark.vision.cutout import Cutout
 
 CELL = 0.01  # metres
 STORED_IN = 0.0001  # metres
+ZOOM = 3  # of a picture for people
 
 
 class Size(NamedTuple):
@@ -58,10 +59,10 @@ class Back:
     def of(cls, cutout: Cutout) -> Self:
         return cls((cutout.picture @ np.array([256, 1, 0]) * STORED_IN).astype(np.float32))
 
-    def picture(self, zoom: int = 3) -> Picture:
+    def picture(self) -> Picture:
         """For people: lit from one side, with a contour every two centimetres. Her head was on the right."""
-        heights = cv2.resize(filled(self.heights, self.mask), None, None, zoom, zoom, cv2.INTER_CUBIC)
-        down, ahead = np.gradient(heights, CELL / zoom)
+        heights = cv2.resize(filled(self.heights, self.mask), None, None, ZOOM, ZOOM, cv2.INTER_CUBIC)
+        down, ahead = np.gradient(heights, CELL / ZOOM)
         light = 0.35 + 0.7 * ((1 + 0.6 * down + 0.6 * ahead) / np.sqrt(1.7 * (1 + down**2 + ahead**2))).clip(
             0
         )

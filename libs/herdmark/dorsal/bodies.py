@@ -43,7 +43,7 @@ def bodies_in(frame: Depth) -> Iterator[Body]:
     is_level = _is_level(points) & (depth.metres > 0)
     tops = is_level & (heights > LOWEST) & (heights < HIGHEST)
     tops &= _closed(heights, VALLEY * focal) - heights < VALLEY_DEPTH
-    broad = cv2.morphologyEx(tops.astype(np.uint8), cv2.MORPH_OPEN, _disc(EAR * focal))
+    broad = cv2.morphologyEx(tops.astype(np.uint8), cv2.MORPH_OPEN, disc(EAR * focal))
     count, labels = cv2.connectedComponents(broad, connectivity=4)
     areas = np.bincount(labels.ravel(), ((depth.metres / focal) ** 2).ravel(), count)
     is_blind = _is_blind(depth.metres) | is_covered
@@ -87,5 +87,5 @@ def _closed(image: Array, pixels: float) -> Array:
     return cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((int(pixels) | 1,) * 2, np.uint8))
 
 
-def _disc(pixels: float) -> Array:
+def disc(pixels: float) -> Array:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(pixels) | 1,) * 2)

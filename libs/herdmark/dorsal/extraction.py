@@ -9,7 +9,7 @@ from numpy.polynomial import Polynomial
 
 from herdmark.arrays import Array
 from herdmark.dorsal.back import CELL, Back, Size, filled
-from herdmark.dorsal.bodies import Body, bodies_in
+from herdmark.dorsal.bodies import Body, bodies_in, disc
 from herdmark.frames.depth import Depth
 
 LENGTHS, WIDTHS = (0.35, 2.6), (0.12, 1.1)  # metres, from a weaner to a bull
@@ -137,16 +137,12 @@ def _mapped(points: Array) -> Back:
     total, weight = cv2.split(cv2.resize(fine, None, None, 0.5, 0.5, cv2.INTER_AREA))
     known = weight > min(0.1, 0.3 * np.median(weight[weight > 0.01]))
     outlines, _ = cv2.findContours(
-        cv2.morphologyEx(np.pad(known, 8).astype(np.uint8), cv2.MORPH_CLOSE, _disc(15)),
+        cv2.morphologyEx(np.pad(known, 8).astype(np.uint8), cv2.MORPH_CLOSE, disc(15)),
         cv2.RETR_EXTERNAL,
         cv2.CHAIN_APPROX_NONE,
     )
     inside = cv2.drawContours(np.pad(known, 8).astype(np.uint8), outlines, -1, (1,), cv2.FILLED)[8:-8, 8:-8]
     return Back(filled(total / weight.clip(1e-9), known) * inside)
-
-
-def _disc(cells: int) -> Array:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (cells, cells))
 
 
 def _is_arched(whole: Back) -> bool:

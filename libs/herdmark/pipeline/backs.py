@@ -49,21 +49,23 @@ class Backs:
 
     def subject(self, path: Path) -> Subject | Nobody:
         """Of a recording, some frames from the whole of it, which must all be of one animal."""
-        cutouts, reason, seen = list[Cutout](), NO_ANIMAL, 0
+        cutouts, weights, reason, seen = list[Cutout](), list[int](), NO_ANIMAL, 0
         for frame in open_depth(path, self.camera).frames(FPS):
             assert frame.depth
             found = backs_in(frame.depth)
             if len(found.animals) > 1:
                 return Nobody(CROWDED)
             reason, seen = next(iter(found.refusals), reason), seen + len(found.animals)
-            if found.animals and seen % math.ceil(seen / 100) == 0:  # ever fewer, so that hours fit in memory
+            every = math.ceil(seen / 100)  # ever fewer, so that hours fit in memory
+            if found.animals and seen % every == 0:
                 cutouts.append(found.animals[0].back.cutout)
+                weights.append(every)
         if not cutouts:
             return Nobody(reason)
         embeddings = self.embed(cutouts)
         alike = cosine(embeddings, embeddings[:, 0])
         is_her = self.calibration.evidence(alike[np.median(alike, 1).argmax()]) > 0
-        if is_her.mean() < 0.85:
+        if np.average(is_her, weights=weights) < 0.85:
             return Nobody("the recording shows more than one animal")
         rows = np.flatnonzero(is_her)
         chosen = rows[np.unique(np.linspace(0, len(rows) - 1, FRAMES).round().astype(int))]
@@ -71,4 +73,5 @@ class Backs:
         return replace(first, others=tuple(others))
 
     def cut_out(self, path: Path) -> tuple[Cutout, View] | None:
+        """One frame, or a model would be measured on how alike the frames of one pass are."""
         return (subject.cutout, subject.view) if (subject := self.subject(path)) else None

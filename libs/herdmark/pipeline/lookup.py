@@ -20,7 +20,7 @@ from herdmark.herd.farm import Farm
 from herdmark.modalities import Modality
 from herdmark.pipeline.subject import Reader, Subject
 from herdmark.stores.codecs import unpack_cutout
-from herdmark.stores.tables import Reference
+from herdmark.stores.tables import Animal, Reference
 
 CANDIDATES = 5
 YES, NO = 0.99, 0.1  # A wrong yes is as bad as a wrong name.
@@ -80,7 +80,9 @@ class Lookup:
     def verify(self, name: str, path: Path, reader: Reader) -> Verification:
         """Her, against any other animal of the herd or a stranger."""
         with self._farm.reading() as books:
-            name = animals.called(books, name).name
+            name = (label := animals.called(books, name)).name
+            if books.own(Animal, label.animal_id).away:
+                raise HerdmarkError(f"{name}: she is away, and is not matched until she returns")
         if not (hers := self._names == name).any():
             raise HerdmarkError(f"{name}: her {self._modality} is not enrolled; see `herdmark enroll`")
         result = Verification(file=printable(path), animal=name)

@@ -58,6 +58,13 @@ def questions(books: Books, first: int, count: int) -> tuple[list[Question], int
     return waiting[first : first + count], len(waiting)
 
 
+def any_provisional(books: Books) -> bool:
+    """Among those whom the questions would ask about."""
+    recent = select(Track.animal_id).filter_by(farm_id=books.farm.id).order_by(Track.id.desc()).limit(RECENT)
+    unnamed = select(Label.id).filter_by(farm_id=books.farm.id, until=None, provisional=True)
+    return books.session.scalar(unnamed.where(Label.animal_id.in_(recent)).limit(1)) is not None
+
+
 def _tracks(books: Books, numbers: list[int]) -> list[Track]:
     found = select(Track).where(Track.id.in_(numbers)).options(selectinload(Track.looks))
     return list(books.session.scalars(found.order_by(Track.clear_frames.desc(), Track.id)))

@@ -20,6 +20,7 @@ from herdmark.herd.farm import Books
 from herdmark.stores.tables import Animal
 
 Form = Literal["csv", "parquet", "icar", "archive"]
+USUAL_DAYS = 31
 FILE_NAMES: dict[Form, str] = {
     "csv": "days.csv",
     "parquet": "days.parquet",

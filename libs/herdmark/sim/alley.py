@@ -1,6 +1,6 @@
 """A depth camera over an alley, with its rails and its noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -25,7 +25,6 @@ class Alley:
     tilt: Array  # about each axis
     half_width: float
     crossbar: float | None  # where one spans it, over the pigs
-    noise: float = NOISE
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
@@ -40,17 +39,11 @@ class Alley:
         shadow = np.roll(metres, -2, 1) < metres - 0.2
         lost = shadow | (flat_noise(rng, SHAPE, 6) > 2.3)
         error = flat_noise(rng, SHAPE, 4) + 0.4 * rng.standard_normal(SHAPE, np.float32)
-        return Depth(np.where(lost, 0, (metres + self.noise * metres**2 * error).round(3)), LENS)
+        return Depth(np.where(lost, 0, (metres + NOISE * metres**2 * error).round(3)), LENS)
 
     def glimpse(self, skin: Skin, pass_seed: int, rng: np.random.Generator) -> Depth:
         """Somewhere under the camera, going either way."""
         return self.frame([self.placed(skin, pass_seed, rng.uniform(-0.3, 0.3), rng)], rng)
-
-    def walk(self, skin: Skin, frames: int, rng: np.random.Generator) -> Iterator[Depth]:
-        """From out of view to out of view."""
-        pass_seed = int(rng.integers(2**31))
-        for travelled in np.linspace(-2.3, 2.3, frames):
-            yield self.frame([self.placed(skin, pass_seed, travelled, rng)], rng)
 
     def placed(self, skin: Skin, pass_seed: int, travelled: float, rng: np.random.Generator) -> Array:
         lasting = np.random.default_rng([pass_seed, 1])

@@ -19,7 +19,6 @@ PINK, GREY = np.array([0.62, 0.36, 0.32], np.float32), np.array([1, 0.93, 0.88],
 class Muzzle:
     relief: Array  # 0 in a groove, and 1 on a bead
     colours: Array
-    hair: Array  # the share of each place that it covers
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
@@ -43,12 +42,12 @@ class Muzzle:
         colours += hair[..., None] * (coat[..., None] * GREY - colours)
         smooth = np.maximum(hair, ((1.35 - hole) / 0.3).clip(0, 1))
         relief = _print(rng)
-        return cls((relief + smooth * (0.8 - relief)).astype(np.float32), colours.astype(np.float32), hair)
+        return cls((relief + smooth * (0.8 - relief)).astype(np.float32), colours.astype(np.float32))
 
     def look_alike(self, rng: np.random.Generator) -> Self:
         """Another cow of her colour and build, whom only the print tells apart."""
         other = self.random(rng)
-        return replace(other, colours=self.colours, hair=self.hair)
+        return replace(other, colours=self.colours)
 
     def drawn(self, light: Light, height: int, rng: np.random.Generator) -> Array:
         """The radiance, from some angle and with some wetness."""

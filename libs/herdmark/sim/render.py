@@ -67,7 +67,6 @@ class Backdrop:
 @dataclass(frozen=True)
 class Rendering:
     picture: Picture
-    depth: Array
     figures: list[Figure]
 
 
@@ -102,7 +101,7 @@ def render(
                 animal.stance,
             )
         )
-    return Rendering(light.develop(radiance, rng), depth, figures)
+    return Rendering(light.develop(radiance, rng), figures)
 
 
 def _paint(

@@ -18,16 +18,13 @@ from herdmark.herd import galleries, log
 from herdmark.herd.farm import Books, Farm
 from herdmark.modalities import Modality
 from herdmark.pipeline.readers import local_reader
-from herdmark.pipeline.subject import Reader
 from herdmark.stores.codecs import unpack_cutout
 from herdmark.stores.objects import MissingObjectError
 from herdmark.stores.tables import Crop, Reference
 from herdmark.training.coats.farm_glimpses import EVIDENCE_ANIMALS, confirmed_references, fetched
-from herdmark.training.coats.gate import on_animals
 from herdmark.training.course import Course, evenly
 from herdmark.training.gate import Check
-from herdmark.vision.cutout import Cutout
-from herdmark.vision.view import View
+from herdmark.training.herd_gate import on_animals
 from herdmark.weights import calibration_of
 from herdmark.weights.networks import network_of
 
@@ -67,9 +64,6 @@ class HerdCourse(Course[Portrait]):
     def spared(self, animals: list[str], wanted: int) -> list[str]:
         return random.Random(self.recipe.seed).sample(animals, wanted)
 
-    def cutouts_in(self, reader: Reader, path: Path) -> list[tuple[Cutout, View]]:
-        return [found] if (found := reader.cut_out(path)) else []
-
     def kept_of(self, books: Books, animal: int) -> list[Reference | Crop]:
         return [*galleries.active_references(books, animal, self.modality)]
 
@@ -100,8 +94,8 @@ class HerdCourse(Course[Portrait]):
         ]
         _require_few(len(chosen), data)
         reader = local_reader(self.modality, farm.weights)
-        cut = ((animal, self.cutouts_in(reader, path)) for animal, path in self.track(chosen, "Cutting out"))
-        return [Portrait(animal, *found) for animal, some in cut for found in some]
+        cut = ((animal, reader.cut_out(path)) for animal, path in self.track(chosen, "Cutting out"))
+        return [Portrait(animal, *found) for animal, found in cut if found]
 
     def _from_farm(self, farm: Farm) -> list[Portrait]:
         """Of the animals that people have numbered."""

@@ -69,10 +69,11 @@ class Training:
                     kept_at = time.monotonic()
 
     def finish_at(self, checkpoint: Path, on_step: OnStep) -> None:
-        """Carries on from the file, if there is one, and keeps its checkpoints there."""
+        """Carries on from the file, if there is one, and keeps its checkpoints there, the last too."""
         if checkpoint.exists():
             self.resume(checkpoint.read_bytes())
         self.finish(on_step, lambda data: write_whole(checkpoint, data))
+        write_whole(checkpoint, self.checkpoint())
 
     def checkpoint(self) -> bytes:
         tensors = {f"lesson/{name}": tensor for name, tensor in self.lesson.state_dict().items()}

@@ -92,7 +92,7 @@ class TrackState(BaseModel):
 
 
 def unmistakable(expected: list[Expected], boxes: Array, scores: Array) -> dict[int, int]:
-    """Box index → track, where a settled animal is just where she was expected, and no other could be taken for her."""
+    """Box index → track, for a settled animal who is where expected, with no other to be taken for her."""
     overlap = box_iou(boxes, np.array([each.box for each in expected]))
     vanished = overlap.max(0, initial=0) < UNMOVED
     tracks = {}

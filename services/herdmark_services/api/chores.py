@@ -4,14 +4,17 @@ import os
 import subprocess
 import sys
 from datetime import timedelta
+from tempfile import TemporaryDirectory
 
 from sqlalchemy import ColumnElement, or_, select, update
 
 from herdmark.errors import HerdmarkError
 from herdmark.herd import alerts, webhooks
+from herdmark.herd.farm import Farm
 from herdmark.stores.tables import Delivery, Errand, FarmRow, Webhook, now
 from herdmark_services.api.desk import Office
 from herdmark_services.common.service import Service, log
+from herdmark_services.common.stores import prune_crops
 
 ABANDONED_AFTER, HEARTBEAT_S, ATTEMPTS = timedelta(minutes=2), 20, 3
 
@@ -37,7 +40,12 @@ def _run_next(office: Office, service: Service, of_kind: ColumnElement[bool]) ->
     environment = os.environ | {"HERDMARK_HOME": str(office.settings.home)}
     was_outage = False
     if errand.attempts <= ATTEMPTS:
-        with subprocess.Popen([*command, str(errand.id)], env=environment, start_new_session=True) as process:
+        with (
+            TemporaryDirectory(prefix="herdmark-") as scratch,  # A killed process cannot clear its own.
+            subprocess.Popen(
+                [*command, str(errand.id)], env=environment | {"TMPDIR": scratch}, start_new_session=True
+            ) as process,
+        ):
             try:
                 _wait_for(process, office, errand, service)
             finally:
@@ -54,8 +62,18 @@ def _run_next(office: Office, service: Service, of_kind: ColumnElement[bool]) ->
                 "" if row.state == "waiting" else "it broke off three times; the operator's log says why"
             )
         farm = office.opened(session.get_one(FarmRow, row.farm_id))
-    if row.state != "waiting" and "upload" in row.details:
-        farm.objects.delete(row.details["upload"])
+    _forget_uploads(farm)
+
+
+def _forget_uploads(farm: Farm) -> None:
+    """Of every job that has ended, since the process that watched one may have died first."""
+    ended = select(Errand).where(Errand.farm_id == farm.id, Errand.state.in_(("done", "failed")))
+    with farm.reading() as books:
+        kept = books.session.scalars(ended.where(Errand.details["upload"].as_string().is_not(None))).all()
+    for errand in kept:
+        farm.objects.delete((details := dict(errand.details)).pop("upload"))
+        with farm.writing() as books:
+            books.session.get_one(Errand, errand.id).details = details
 
 
 def _claimed(office: Office, of_kind: ColumnElement[bool]) -> Errand | None:
@@ -83,8 +101,8 @@ def _wait_for(process: subprocess.Popen[bytes], office: Office, errand: Errand, 
                 session.execute(update(Errand).filter_by(id=errand.id).values(heard_at=(heard_at := now())))
 
 
-def review_alerts(office: Office, service: Service) -> None:
-    """Each farm's, once in every hour."""
+def review_farms(office: Office, service: Service) -> None:
+    """Each one's alerts, and what it should no longer keep, once in every hour."""
     is_due = or_(FarmRow.reviewed_at.is_(None), FarmRow.reviewed_at < alerts.hour_of(now()))
     with office.stores.reading() as session:
         rows = session.scalars(office.farms().where(is_due)).all()
@@ -94,9 +112,14 @@ def review_alerts(office: Office, service: Service) -> None:
             claimed = session.scalar(claim.returning(FarmRow.id))
         try:
             if claimed:
-                alerts.review(office.opened(row), now())
+                alerts.review(farm := office.opened(row), now())
+                _forget_uploads(farm)
+                while not office.on_platform and prune_crops(
+                    farm, office.settings
+                ):  # or the jobs service does
+                    pass
         except HerdmarkError as error:  # One farm's trouble is not another's.
-            log.warning("alerts not reviewed", farm=row.name, cause=str(error))
+            log.warning("a farm was not reviewed", farm=row.name, cause=str(error))
 
 
 def deliver_alerts(office: Office, _: Service) -> None:
@@ -107,4 +130,4 @@ def deliver_alerts(office: Office, _: Service) -> None:
         webhooks.deliver(office.opened(row), office.settings.allowed_origins)
 
 
-CHORES = (run_next_video, switch_next_model, review_alerts, deliver_alerts)
+CHORES = (run_next_video, switch_next_model, review_farms, deliver_alerts)

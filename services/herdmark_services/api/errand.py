@@ -15,9 +15,11 @@ from herdmark.herd import cameras, galleries
 from herdmark.herd.farm import Farm
 from herdmark.pipeline.identify import Options, identify, sources_in
 from herdmark.pipeline.local import LocalStages
+from herdmark.stores.objects import MissingObjectError
 from herdmark.stores.tables import Errand, FarmRow, Stream, Track
 from herdmark.weights.teacher import default_teacher
 from herdmark_services.api.uploads import scratch
+from herdmark_services.common.service import log
 from herdmark_services.common.settings import load_settings
 from herdmark_services.common.stores import prune_crops, stores_of
 
@@ -41,6 +43,9 @@ def carry_out(on_platform: bool, number: int) -> None:
         note(state="done", progress=1, note=told)
     except UnavailableError:
         sys.exit(os.EX_TEMPFAIL)
+    except MissingObjectError as error:  # Its message names the server's paths.
+        log.error("a job failed", job=number, cause=str(error))
+        note(state="failed", note="a stored file is missing or damaged; tell the operator")
     except HerdmarkError as error:
         note(state="failed", note=str(error))
 
@@ -72,10 +77,13 @@ def _identify(farm: Farm, errand: Errand, tell: Callable[[float], None]) -> str:
         galleries.seal_all(books, "learned from video")
         books.row.reviewed_at, stream = None, books.session.get_one(Stream, source.stream_id)
         tracks = books.session.scalars(select(func.count(Track.id)).filter_by(stream_id=stream.id)).one()
-    damage = f" {source.damage.capitalize()}." if source.damage else ""
-    return f"{tracks} sightings.{damage}" + " With no start time, they count toward no day." * (
-        not stream.started_at
-    )
+    remarks = {
+        f"{tracks} sightings.": True,
+        f"{(source.damage or '').capitalize()}.": source.damage,
+        "With no start time, they count toward no day.": not stream.started_at,
+        "This replaces its earlier reading.": source.replaces,
+    }
+    return " ".join(remark for remark, holds in remarks.items() if holds)
 
 
 def _switch(farm: Farm, errand: Errand) -> str:

@@ -32,8 +32,8 @@ from herdmark_services.common.arrivals import arrival_of
 from herdmark_services.common.broker import Broker, Kind, Letter, topic
 from herdmark_services.common.messages import MAX_SIDE, Frame
 from herdmark_services.local.programs import Tell
-from herdmark_services.local.rehearsal import add_farm
 from herdmark_services.local.stack import PARTS, STORES, Stack, throwaway
+from herdmark_services.rehearsals.farms import add_farm
 
 IN_TIME_S, PATIENCE_S = 2.0, 600
 BURST = 40  # frames of each camera

@@ -139,7 +139,7 @@ def export(
     out.parent.mkdir(parents=True, exist_ok=True)
     with existing_farm(farm).reading() as books, tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         until = min(last.date() if last else budgets.LATEST, budgets.today(books))
-        since = first.date() if first else max(until, budgets.EARLIEST) - timedelta(30)
+        since = first.date() if first else max(until, budgets.EARLIEST) - timedelta(exports.USUAL_DAYS - 1)
         if not budgets.EARLIEST <= since <= until:
             raise HerdmarkError(f"--first {since}: it must lie between {budgets.EARLIEST} and {until}")
         exports.write(books, forms[out.suffix.lower()], whole := Path(scratch, "export"), since, until)

@@ -115,6 +115,7 @@ def run(
             notes.print("Stopped. Writing what was done; run the same command again to carry on.")
         with farm.writing() as books:
             galleries.seal_all(books, "learned from video")
+            books.row.reviewed_at = None  # so that a console works out the alerts anew
         writing = bars.add_task("Writing the results", total=video_s or 1)
         results = write_results(
             farm, sources, out, options.fps, interrupted, lambda s: bars.advance(writing, s)

@@ -8,7 +8,7 @@ import typer
 from pydantic import BaseModel
 
 from herdmark.errors import HerdmarkError
-from herdmark.modalities import Modality
+from herdmark.modalities import CLOSE_UPS, Modality
 from herdmark_services.cli.terminal import (
     AsJson,
     FarmName,
@@ -146,12 +146,12 @@ def _prepared(
 
     for path in paths:
         require_readable(path, modality, camera)
-    (opened := open_farm(farm)).adopt(modality)
-    if opened.slug and modality in ("face", "muzzle"):
+    model = (opened := open_farm(farm)).adopt(modality)
+    if opened.slug and modality in CLOSE_UPS:
         from herdmark_services.common.served import served_close_ups
         from herdmark_services.common.settings import load_settings
 
-        return opened, served_close_ups(load_settings(), opened, modality)
+        return opened, served_close_ups(load_settings(), opened, modality, model)
 
     from herdmark.pipeline.readers import local_reader
 

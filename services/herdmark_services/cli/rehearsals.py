@@ -11,8 +11,8 @@ from herdmark.errors import HerdmarkError
 from herdmark_services.cli.terminal import notes, print_records, progress
 
 if TYPE_CHECKING:
-    from herdmark_services.local.link import Link
     from herdmark_services.local.stack import Stack
+    from herdmark_services.rehearsals.link import Link
 
 
 def drill(
@@ -20,7 +20,7 @@ def drill(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Kill each part of a throwaway platform while frames stream, and count what is lost."""
-    from herdmark_services.local import drill
+    from herdmark_services.rehearsals import drill
 
     if name and name.lower() not in drill.SCENARIOS:
         raise HerdmarkError(f"{name}: the scenarios are {', '.join(drill.SCENARIOS)}")
@@ -36,7 +36,7 @@ def drill(
 def platform_demo() -> None:
     """Stream two simulated farms through a throwaway platform."""
     from herdmark.vision.hub import ALWAYS_NEEDED, fetched
-    from herdmark_services.local import demo
+    from herdmark_services.rehearsals import demo
 
     for model in ALWAYS_NEEDED:
         fetched(*model)
@@ -51,8 +51,8 @@ def platform_demo() -> None:
 @contextmanager
 def _platform() -> Iterator[tuple["Stack", "Link"]]:
     from herdmark_services.common.settings import load_settings
-    from herdmark_services.local.link import Link
     from herdmark_services.local.stack import throwaway
+    from herdmark_services.rehearsals.link import Link
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that its servers are stopped then too
         signal.signal(number, signal.default_int_handler)

@@ -38,8 +38,9 @@ class Served:
         raise UnavailableError(f"Ray Serve at {self._url}: {answer.status} {reason}")
 
 
-def served_close_ups(settings: Settings, farm: Farm, modality: CloseUp) -> CloseUps:
-    served, own = Served(settings), farm.adopt(modality)
+def served_close_ups(settings: Settings, farm: Farm, modality: CloseUp, own: str) -> CloseUps:
+    """With the model whose key is `own`."""
+    served = Served(settings)
 
     def ask(model: str, pictures: list[Picture]) -> Any:
         return unpack(served.ask("perceive/close-up", Job(farm.prefix, model, pictures)))

@@ -51,8 +51,10 @@ def run_edge(edge: EdgeFile, home: Path, service: Service) -> None:
             return thread
 
         link = started(uplink.run)
-        started(Orders(edge, feeds, spool, service).follow)
+        started((orders := Orders(edge, feeds, spool, service)).follow)
         uplink.tried.wait(3)  # so that the first frames are live, and stamped by a clock that was checked
+        if spool.epoch:  # The link is up, so the console's masks can be had before the first picture.
+            orders.all_read.wait(30)
         watchers = [started(camera.watch) for camera in cameras]
         while not service.stopping.wait(0.2) and (
             any(map(Thread.is_alive, watchers)) or not spool.is_empty()

@@ -71,7 +71,6 @@ class Feed:
         self.obey(Order(camera=camera.name, revision=0, mask=None, fps=None))
 
     def obey(self, order: Order) -> None:
-        self.revision = order.revision
         self.fps = order.fps or self.camera.fps or (DEPTH_FPS if self.camera.kind == "realsense" else 1.0)
         self.interval_s = 1 / self.fps  # until the next sample
         self._encoder = Encoder(self.fps, self._budget)

@@ -1,6 +1,7 @@
 """Masks and rates that were set in the console. They are kept, so that they hold when the link is down."""
 
 from contextlib import closing, suppress
+from threading import Event
 
 from kafka import TopicPartition
 
@@ -19,6 +20,7 @@ class Orders:
     def __init__(self, edge: EdgeFile, feeds: list[Feed], spool: Spool, service: Service) -> None:
         self._edge, self._spool, self._service = edge, spool, service
         self._feeds = {feed.camera.name: feed for feed in feeds}
+        self.all_read = Event()
         for name, feed in self._feeds.items():
             if saved := spool.mark(f"order {name}"):
                 feed.obey(Order.model_validate_json(saved))
@@ -30,23 +32,25 @@ class Orders:
             self._service.stopping.wait(RETRY_S)
 
     def _read(self) -> None:
-        """From the start: the topic keeps each camera's last."""
+        """From the start. A camera's last holds, whatever its revision, since a restore sets those back."""
         with (
             self._edge.kafka.reached(),
             closing(self._edge.kafka.consumer(fetch_max_wait_ms=2000)) as consumer,
         ):
-            consumer.assign([TopicPartition(topic("orders", self._edge.farm), 0)])
+            consumer.assign([partition := TopicPartition(topic("orders", self._edge.farm), 0)])
+            end, last = consumer.end_offsets([partition])[partition], dict[str, Order]()
             while not self._service.stopping.is_set():
-                for record in (record for records in consumer.poll(300).values() for record in records):
+                for record in consumer.poll(300).get(partition, []):
                     with suppress(HerdmarkError):  # One from a newer herdmark stays pending.
-                        self._obey(unpack(record.value or b""))
+                        if isinstance(order := unpack(record.value or b""), Order):
+                            last[order.camera] = order
+                if (consumer.position(partition) or 0) >= end:
+                    while last:
+                        self._obey(last.popitem()[1])
+                    self.all_read.set()
 
-    def _obey(self, order: object) -> None:
-        if (
-            isinstance(order, Order)
-            and (feed := self._feeds.get(order.camera))
-            and order.revision > feed.revision
-        ):
+    def _obey(self, order: Order) -> None:
+        if feed := self._feeds.get(order.camera):
             feed.obey(order)
             saving = (f"order {order.camera}", order.model_dump_json())
             self._spool.add(

@@ -45,6 +45,7 @@ class Cluster:
                     "work": [ray.put(work)],
                     "steps": steps,
                     "cores": each["CPU"],
+                    "use_gpu": gpus >= self.workers,
                 },
                 scaling_config=ScalingConfig(
                     num_workers=self.workers, use_gpu=gpus >= self.workers, resources_per_worker=each
@@ -85,6 +86,8 @@ class Cluster:
 
 
 def _work(config: dict[str, Any]) -> None:
+    if not config["use_gpu"]:  # Ray hides none from a worker that was given none, and NCCL shares none.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     torch.set_num_threads(max(1, int(config["cores"])))
     with _process_group():
         ray.get(config["work"][0])(lambda *step: config["steps"].put(step))

@@ -14,7 +14,7 @@ from herdmark.vision.hub import ALWAYS_NEEDED, fetched
 from herdmark_services.common.findings import Finding, checked, require_room
 from herdmark_services.common.settings import Saved, Settings
 from herdmark_services.common.stores import platform_stores
-from herdmark_services.local.checks import trouble_with
+from herdmark_services.local.readiness import trouble_with
 from herdmark_services.local.stack import PARTS, STORES, Stack
 
 LEAST_MB = 1000

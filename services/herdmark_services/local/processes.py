@@ -31,6 +31,11 @@ class Daemon:
     def _record(self) -> Path:
         return self.folder / "run" / self.name
 
+    @property
+    def was_stopped(self) -> bool:
+        """Rather than having died."""
+        return not self._record.exists()
+
     def start(self, launch: Launch) -> None:
         self.stop()  # Whatever a crashed one left behind.
         for path in (self.log, self._record):

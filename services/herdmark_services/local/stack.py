@@ -15,9 +15,9 @@ from filelock import FileLock
 from herdmark.errors import HerdmarkError
 from herdmark.stores.objects import write_whole
 from herdmark_services.common.settings import Port, Saved, Settings, load_settings
-from herdmark_services.local.checks import trouble_with
 from herdmark_services.local.processes import Daemon
 from herdmark_services.local.programs import Tell
+from herdmark_services.local.readiness import trouble_with
 from herdmark_services.local.servers import HOST, SECRETS, Servers, addresses
 
 STORES = ("kafka", "minio", "redis", "postgres")
@@ -89,10 +89,11 @@ class Stack:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             with suppress(KeyboardInterrupt):
-                while True:
-                    time.sleep(5)
-                    if not all(self.daemon(part).process() for part in self.local):
+                daemons = list(map(self.daemon, self.local))
+                while not any(daemon.was_stopped for daemon in daemons):  # as by `herdmark down`
+                    if not all(daemon.process() for daemon in daemons):
                         self.up()
+                    time.sleep(5)
         finally:
             self.down()
 

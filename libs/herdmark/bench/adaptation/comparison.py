@@ -24,8 +24,8 @@ from herdmark.training.adaptation import stages
 from herdmark.training.adaptation.joint import Joint
 from herdmark.training.adaptation.pictures import embedded
 from herdmark.training.adaptation.recipe import AdaptRecipe
-from herdmark.training.coats.gate import on_tracks
 from herdmark.training.gate import Verdict
+from herdmark.training.herd_gate import on_tracks
 from herdmark.training.loop import OnStep, Training
 from herdmark.weights.networks import pack
 

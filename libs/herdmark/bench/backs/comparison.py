@@ -23,7 +23,6 @@ from herdmark.pipeline.backs import detected
 from herdmark.sim.alley import Alley
 from herdmark.sim.pig import Pig, Skin
 from herdmark.sim.recapture import skin_of
-from herdmark.stores.objects import write_whole
 from herdmark.training.backs.lessons import ClassLesson, Herd
 from herdmark.training.backs.pens import one_pass
 from herdmark.training.course import Tracker
@@ -146,10 +145,7 @@ class Bench:
         digest = hashlib.sha256(f"{self._scale} {recipe.model_dump_json()}".encode()).hexdigest()[:12]
         torch.manual_seed(recipe.seed)
         training = Training(lesson := ClassLesson(recipe, herd))
-        training.finish_at(
-            checkpoint := self._folder / f"{data}-{digest}", self._show(f"{data}, {method}", recipe.steps)
-        )
-        write_whole(checkpoint, training.checkpoint())
+        training.finish_at(self._folder / f"{data}-{digest}", self._show(f"{data}, {method}", recipe.steps))
         return lesson.eval()
 
     def _embedded(self, backs: list[Back]) -> Array:

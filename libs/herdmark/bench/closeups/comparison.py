@@ -111,9 +111,7 @@ class Bench:
         return lesson
 
     def _train(self, lesson: CloseUpLesson, title: str, checkpoint: Path) -> None:
-        training = Training(lesson)
-        training.finish_at(checkpoint, self._show(title, lesson.recipe.steps))
-        write_whole(checkpoint, training.checkpoint())
+        Training(lesson).finish_at(checkpoint, self._show(title, lesson.recipe.steps))
 
     def _scores(self, lesson: CloseUpLesson, tested_on: str, adapts: bool) -> list[dict[str, float]]:
         herd, network, scores = self._tested(tested_on), lesson.network, []

@@ -1,7 +1,5 @@
 """Models for backs: trained on known pigs, and measured on others."""
 
-from pathlib import Path
-
 import numpy as np
 
 from herdmark.coat.batches import Portrait
@@ -9,26 +7,19 @@ from herdmark.dorsal.back import Back
 from herdmark.dorsal.network import BackNetwork
 from herdmark.evaluation import herds
 from herdmark.gallery.calibration import Calibration
-from herdmark.pipeline.backs import Backs
-from herdmark.pipeline.subject import Reader
 from herdmark.training.backs.lessons import PairLesson
 from herdmark.training.backs.pens import pen
 from herdmark.training.herd_course import HerdCourse, trials
 from herdmark.training.lesson import Lesson
-from herdmark.vision.cutout import Cutout
 from herdmark.vision.view import View
 
 PIGS, PASSES = 30, 6
+NAMING_EVIDENCE = 5.0  # about, in a pen of that size
 # Not weaners: on them noise lowers every score, which names nobody wrongly but would flatten the fit.
 SCALES = (0.8, 0.85, 0.9, 1.0, 1.1, 1.2)
 
 
 class BackCourse(HerdCourse):
-    def cutouts_in(self, reader: Reader, path: Path) -> list[tuple[Cutout, View]]:
-        assert isinstance(reader, Backs)
-        subject = reader.subject(path)
-        return [(each.cutout, each.view) for each in subject.frames] if subject else []
-
     def lesson(self, examples: list[Portrait]) -> Lesson:
         herd: dict[str, list[Back]] = {}
         for portrait in examples:
@@ -36,10 +27,14 @@ class BackCourse(HerdCourse):
         return PairLesson(self.recipe, list(herd.values()))
 
     def calibrate(self, lesson: Lesson, examples: list[Portrait]) -> Calibration:
-        """A few pigs may hold no two who are alike, so it trusts no more than simulated pen-mates allow."""
+        """It trusts no more than simulated pen-mates allow.
+
+        A few pigs may hold no two who are alike, and a pig's references may all be of one pass.
+        """
         assert isinstance(lesson, PairLesson)
         start = calibrated_on_pens(lesson.network, self.recipe.seed, scales=(1,))
-        return trials(lesson.network, examples, start).calibrated(start)
+        own = trials(lesson.network, examples, start).calibrated(start)
+        return max(own, start, key=lambda each: (NAMING_EVIDENCE - each.offset) / each.slope)
 
 
 def calibrated_on_pens(network: BackNetwork, seed: int, scales: tuple[float, ...] = SCALES) -> Calibration:

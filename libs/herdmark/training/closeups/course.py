@@ -20,7 +20,7 @@ REALITY = 0.11  # by which two real animals score nearer than two simulated ones
 
 class CloseUpCourse(HerdCourse):
     def spared(self, animals: list[str], wanted: int) -> list[str]:
-        """The same ones as the herd grows, so that last month's model has not learned them either."""
+        """Mostly the same ones as the herd grows, which last month's model has not learned either."""
         return sorted(animals, key=lambda a: hashlib.sha256(f"{self.recipe.seed} {a}".encode()).digest())[
             :wanted
         ]

@@ -10,11 +10,11 @@ from herdmark.gallery.calibration import Calibration
 from herdmark.herd.farm import Books, Farm
 from herdmark.stores.tables import Crop, Reference, Track
 from herdmark.training.coats.farm_glimpses import fetched, newest_tracks
-from herdmark.training.coats.gate import on_tracks
 from herdmark.training.coats.tuning import CompactCoatLesson, PaperCoatLesson
 from herdmark.training.course import TRACKS
 from herdmark.training.gate import Check
 from herdmark.training.herd_course import HerdCourse, trials
+from herdmark.training.herd_gate import on_tracks
 from herdmark.training.lesson import Lesson
 from herdmark.weights import calibration_of, default_weights
 from herdmark.weights.networks import network_of

@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from herdmark.herd import keys
 from herdmark.herd.farm import embedded_farm
 from herdmark_services.api.console.rendering import Text, page, pages
-from herdmark_services.api.desk import office_of
+from herdmark_services.api.desk import Desk, office_of
 from herdmark_services.api.guard import COOKIE
 from herdmark_services.api.paging import Cursor, Paged
 from herdmark_services.api.rest import farms
@@ -60,4 +60,7 @@ def all_farms(request: Request, cursor: Paged) -> Response:
 def add_farm(request: Request, name: Text) -> Response:
     if (office := office_of(request)).on_platform or request.state.key.farm_id:
         raise HTTPException(HTTPStatus.FORBIDDEN, "this needs the key of an operator of embedded farms")
-    return RedirectResponse(f"/farms/{embedded_farm(office.settings.home, name).id}", HTTPStatus.SEE_OTHER)
+    farm = embedded_farm(office.settings.home, name)
+    with Desk(office, request.state.key, farm).changing() as (_, audit):
+        audit("Added the farm")
+    return RedirectResponse(f"/farms/{farm.id}", HTTPStatus.SEE_OTHER)

@@ -11,6 +11,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.herd import budgets
 from herdmark.herd.herd_list import DateOrder
 from herdmark.names import Name, clean_name
+from herdmark.report.exports import USUAL_DAYS
 from herdmark_services.api.console.herd import numbers_in
 from herdmark_services.api.console.rendering import Text, onward, page, pages
 from herdmark_services.api.desk import Manager, Viewer
@@ -52,7 +53,7 @@ def files_page(request: Request, desk: Viewer) -> Response:
         request,
         "files",
         desk,
-        first=last - timedelta(30),
+        first=last - timedelta(USUAL_DAYS - 1),
         last=last,
         jobs=jobs.list_jobs(desk, Cursor(limit=10)).items,
         cameras=known,

@@ -4,14 +4,13 @@ from datetime import date
 from typing import Annotated
 
 from fastapi import Form, Request, Response
-from sqlalchemy import select
 
 from herdmark.frames.files import natural_order
 from herdmark.herd import budgets, log
 from herdmark.herd.animals import last_track
 from herdmark.names import clean_name
 from herdmark.pipeline.answers import SeenTogetherError
-from herdmark.stores.tables import Label
+from herdmark.pipeline.questions import any_provisional
 from herdmark_services.api.console.rendering import Text, onward, page, pages
 from herdmark_services.api.desk import Desk, Id, Manager, Viewer
 from herdmark_services.api.paging import Cursor, Paged
@@ -32,12 +31,7 @@ def numbers_in(desk: Desk) -> list[str]:
 @router.get("")
 def today(request: Request, desk: Viewer) -> Response:
     with desk.farm.reading() as books:
-        unnamed = select(Label.id).filter_by(farm_id=desk.farm.id, until=None, provisional=True)
-        has_unnamed, reviewed_at, judged = (
-            books.session.scalar(unnamed.limit(1)),
-            books.row.reviewed_at,
-            books.row.judged,
-        )
+        has_unnamed, reviewed_at, judged = any_provisional(books), books.row.reviewed_at, books.row.judged
     return page(
         request,
         "today",

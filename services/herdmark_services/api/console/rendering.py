@@ -87,7 +87,7 @@ def trouble_page(request: Request, status: int, detail: str) -> Response:
     return page(request, "trouble", status=status, detail=detail)
 
 
-def onward(desk: Desk, path: str = "", done: int | None = None) -> Response:
+def onward(desk: Desk, path: str, done: int | None = None) -> Response:
     """After a form. `done` is the change that the next page offers to undo."""
     return RedirectResponse(
         f"/farms/{desk.farm.id}{path}" + f"?done={done}" * bool(done), HTTPStatus.SEE_OTHER

@@ -43,9 +43,9 @@ class HabitView(BaseModel):
     lying_change_h: float | None
 
 
-def _span(books: Books, first: date | None, last: date | None) -> tuple[date, date]:
+def _span(books: Books, first: date | None, last: date | None, usual: int = USUAL_DAYS) -> tuple[date, date]:
     last = last or budgets.today(books)
-    first = first or last - timedelta(USUAL_DAYS - 1)
+    first = first or last - timedelta(usual - 1)
     if not 0 <= (last - first).days < MOST_DAYS:
         raise HerdmarkError(f"ask for 1 to {MOST_DAYS} days, from `first` to `last`")
     return first, last
@@ -104,7 +104,8 @@ def export(desk: Viewer, form: exports.Form, first: Day = None, last: Day = None
     folder = Path(tempfile.mkdtemp(prefix="herdmark-"))
     try:
         with desk.farm.reading() as books:
-            exports.write(books, form, path := folder / exports.FILE_NAMES[form], *_span(books, first, last))
+            span = _span(books, first, last, exports.USUAL_DAYS)
+            exports.write(books, form, path := folder / exports.FILE_NAMES[form], *span)
     except BaseException:
         shutil.rmtree(folder)
         raise

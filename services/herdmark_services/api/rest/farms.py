@@ -1,6 +1,6 @@
 """The farms that a key opens, and how each is doing."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
@@ -8,9 +8,10 @@ from sqlalchemy import func, select
 
 from herdmark.herd import alerts
 from herdmark.herd.farm import Farm
-from herdmark.stores.tables import Camera, GalleryVersion, Track
+from herdmark.stores.tables import Camera, GalleryVersion, Track, now
 from herdmark_services.api.desk import Viewer, office_of
 from herdmark_services.api.paging import Page, Paged
+from herdmark_services.api.rest.cameras import SILENT_AFTER
 
 router = APIRouter(tags=["farms"])
 RECENT = 1000  # tracks
@@ -23,7 +24,7 @@ class FarmView(BaseModel):
     animals: int = Field(description="With a farm number, and on the farm.")
     cameras: int
     last_frame: datetime | None
-    lag_s: float | None = Field(description="From capture to storing, on its slowest camera.")
+    lag_s: float | None = Field(description="From capture to storing, on the slowest camera that is sending.")
     unknown_rate: float | None = Field(description="Of the clear frames in its newest tracks.")
     gallery_versions: dict[str, int]
     models: dict[str, str]
@@ -31,8 +32,9 @@ class FarmView(BaseModel):
 
 def shown(farm: Farm) -> FarmView:
     with farm.reading() as books:
-        seen = select(func.count(), func.max(Camera.last_frame), func.max(Camera.lag_s))
-        cameras, last_frame, lag_s = books.session.execute(seen.where(Camera.farm_id == farm.id)).one()
+        seen = books.session.execute(select(Camera.last_frame, Camera.lag_s).filter_by(farm_id=farm.id)).all()
+        heard = [(frame, lag_s) for frame, lag_s in seen if frame and lag_s is not None]
+        lags = [lag_s for frame, lag_s in heard if frame + timedelta(seconds=lag_s) > now() - SILENT_AFTER]
         recent = (
             select(Track.animal_id, Track.clear_frames).filter_by(farm_id=farm.id).order_by(Track.id.desc())
         )
@@ -49,9 +51,9 @@ def shown(farm: Farm) -> FarmView:
             name=books.row.name,
             time_zone=str(books.zone),
             animals=len(alerts.watched(books)),
-            cameras=cameras,
-            last_frame=last_frame,
-            lag_s=lag_s,
+            cameras=len(seen),
+            last_frame=max((frame for frame, _ in seen if frame), default=None),
+            lag_s=max(lags, default=None),
             unknown_rate=round((unknown or 0) / clear, 4) if clear else None,
             gallery_versions={row.modality: row.number for row in books.session.execute(versions)},
             models={family: key.partition("/")[2] for family, key in books.row.models.items()},

@@ -65,7 +65,11 @@ def upload_video(
         sources_in([path])
         # A kind of its own, since the same video may be waiting twice and each is deleted when it is done.
         key = desk.farm.objects.put(f"upload-{uuid.uuid4().hex}", path.read_bytes())
-    return ask_for(desk, "video", path.name, {"upload": key, "camera": camera, "start": began})
+    try:
+        return ask_for(desk, "video", path.name, {"upload": key, "camera": camera, "start": began})
+    except HerdmarkError:
+        desk.farm.objects.delete(key)
+        raise
 
 
 @router.get("/jobs")

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from herdmark.frames.depth_camera import DepthCamera
 from herdmark.frames.depth_files import require_readable
 from herdmark.herd.farm import Farm
-from herdmark.modalities import Modality
+from herdmark.modalities import CLOSE_UPS, Modality
 from herdmark.names import Name
 from herdmark.pipeline.intake import take_in
 from herdmark.pipeline.lookup import Lookup, Match, Verification
@@ -71,9 +71,8 @@ def _reading(desk: Desk, upload: Upload) -> Iterator[tuple[Reader, list[Path]]]:
         desk.farm.adopt(modality)
         with desk.farm.reading() as books:
             model = books.model_for(modality)
-        if desk.office.on_platform and modality in ("face", "muzzle"):
-            desk.farm.models[modality] = model
-            yield served_close_ups(desk.office.settings, desk.farm, modality), paths
+        if desk.office.on_platform and modality in CLOSE_UPS:
+            yield served_close_ups(desk.office.settings, desk.farm, modality, model), paths
         else:
             yield _local_reader(desk.farm, modality, model, camera), paths
 

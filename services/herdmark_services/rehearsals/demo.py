@@ -15,7 +15,7 @@ from herdmark.sim.clip import Clip, herd_of
 from herdmark_services.common.edge_file import Camera, EdgeFile
 from herdmark_services.common.settings import Settings
 from herdmark_services.local.programs import Tell
-from herdmark_services.local.rehearsal import Box, add_farm, announced
+from herdmark_services.rehearsals.farms import Box, add_farm, announced
 
 HERDS = {"hilltop": "abcd", "riverside": "abc"}
 SECONDS = 20

@@ -20,9 +20,9 @@ from herdmark.herd import galleries
 from herdmark.sim.clip import Clip, herd_of
 from herdmark.stores.tables import Event, FrameRow, SightingRow, Stream, Track
 from herdmark_services.common.edge_file import Camera
-from herdmark_services.local.link import Link
-from herdmark_services.local.rehearsal import Box, add_farm, announced, record_to_and_fro
 from herdmark_services.local.stack import Stack
+from herdmark_services.rehearsals.farms import Box, add_farm, announced, record_to_and_fro
+from herdmark_services.rehearsals.link import Link
 
 SCENARIOS = ("link", "edge", "kafka", "ingest", "serve-replica", "redis", "minio", "postgres")
 FPS = 1
