@@ -9,6 +9,8 @@ from herdmark.pipeline.intake import take_in
 from herdmark.pipeline.lookup import Lookup
 from herdmark.pipeline.readers import local_reader
 from herdmark.training.closeups.examples import SIMULATED
+from herdmark.weights import Card, default_weights
+from herdmark.weights.networks import network_of, pack
 
 HEIGHTS = {"face": 128, "muzzle": 224}
 
@@ -52,3 +54,14 @@ def matched(farm, modality, paths):
     reader = reader_of(farm, modality)
     lookup = Lookup(farm, modality, reader.model)
     return [lookup.match(path, reader) for path in paths]
+
+
+def given_a_poor_close_up_model(farm, modality):
+    """So that even the shortest run beats it."""
+    network = network_of(weights := default_weights(modality))
+    network.summary.weight.data[3:] = network.summary.bias.data[3:] = 0
+    with farm.writing() as books:
+        books.row.models = farm.models | {
+            modality: farm.objects.put("models", pack(network, Card.of(weights)))
+        }
+    return farm

@@ -10,7 +10,7 @@ from herdmark.errors import HerdmarkError
 from herdmark.frames.realsense import library
 from herdmark.sim.alley import LENS, Alley
 from herdmark.sim.pig import Pig
-from herdmark.sim.recording import record
+from recording import record
 
 ALLEY = Alley(2.0, np.array([0.04, -0.03, 0.02]), 0.55, None)
 TYPICAL = Pig.typical(np.random.default_rng(2028), 1)
@@ -28,9 +28,16 @@ def glimpse(name, seed=0):
     return ALLEY.glimpse(pig(name).skin, seed, np.random.default_rng([seed, *name.encode()]))
 
 
+def walk(skin, frames, rng):
+    """From out of view to out of view."""
+    pass_seed = int(rng.integers(2**31))
+    for travelled in np.linspace(-2.3, 2.3, frames):
+        yield ALLEY.frame([ALLEY.placed(skin, pass_seed, travelled, rng)], rng)
+
+
 def walks(names, seed=0):
     rng = np.random.default_rng([seed, 1])
-    return [depth for name in names for depth in ALLEY.walk(pig(name).skin, FRAMES, rng)]
+    return [depth for name in names for depth in walk(pig(name).skin, FRAMES, rng)]
 
 
 def recorded(path, depths, hours=0, **options):

@@ -4,6 +4,7 @@ import hmac
 import io
 import json
 import re
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 from types import SimpleNamespace
@@ -16,13 +17,14 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 from sqlalchemy import select, update
 
-from herdmark.herd import webhooks
+from herdmark.herd import animals, roster, webhooks
 from herdmark.herd.farm import embedded_farm
-from herdmark.stores.tables import Alert, Delivery, now
+from herdmark.stores.tables import Alert, Animal, Camera, Delivery, Errand, now
 from herdmark_services.api.console import cameras, entrance, files, herd, running
 from office import NASTY, NOWHERE, client, full_farm, key_for, logged_in, serving, token_in
 from photographed import write_close_ups
 from scripted import stored
+from servers import until
 
 HOME = "/api/v1/farms/1"
 PAGES = [
@@ -176,6 +178,27 @@ def test_photographs_enrol_match_and_verify(office, tmp_path):
     assert sent("enrolments", range(3), animal="1042")["added"] == 3
     assert [(match["animal"], "/" in match["file"]) for match in sent("matches", [9])] == [("1042", False)]
     assert sent("verifications", [9], animal="1042")[0]["verdict"] == "yes"
+    with office.farm.writing() as books:
+        roster.set_away(books, books.own(Animal, animals.called(books, "1042").animal_id), True)
+    assert "she is away" in str(sent("verifications", [9], animal="1042"))
+
+
+def test_an_upload_whose_job_ended_unwatched_is_deleted_within_the_hour(office):
+    with office.farm.writing() as books:
+        for state in ("done", "running"):
+            details = {"upload": office.farm.objects.put(f"upload-{state}", b"film")}
+            books.add(Errand(farm_id=books.farm.id, kind="video", title="", details=details, state=state))
+        books.row.reviewed_at = None
+    until(lambda: not list(office.farm.objects.of_kind("upload-done")))
+    assert list(office.farm.objects.of_kind("upload-running"))
+
+
+def test_a_recording_that_was_sent_late_is_not_the_farms_lag_for_ever(office):
+    with office.farm.writing() as books:
+        for name, filmed_s, lag_s in (("recording", 90_000, 80_000), ("live", 3, 2)):
+            last_frame = now() - timedelta(seconds=filmed_s)
+            books.add(Camera(farm_id=books.farm.id, name=name, last_frame=last_frame, lag_s=lag_s))
+    assert office.api.get(office.url + HOME).json()["lag_s"] == 2
 
 
 def test_exports_keep_text_as_text_and_the_archive_opens_as_a_farm(office, tmp_path):

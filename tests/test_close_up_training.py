@@ -2,28 +2,13 @@
 
 from datetime import timedelta
 
-import torch
-
 from herdmark.herd import galleries, turns
 from herdmark.training import promotion, run
 from herdmark.training.closeups.monthly import MonthlyCloseUps
 from herdmark.training.recipe import read_recipe
-from herdmark.weights import Card, default_weights
-from herdmark.weights.networks import network_of, pack
-from photographed import enrolled, matched, write_close_ups
+from photographed import enrolled, given_a_poor_close_up_model, matched, write_close_ups
 
 RULES = turns.Rules(1, timedelta(), min_close_ups=40)
-
-
-def given_a_poor_face_model(farm):
-    """So that even the shortest run beats it."""
-    torch.manual_seed(0)
-    network = network_of(weights := default_weights("face"))
-    network.summary.weight.data[5:] = network.summary.bias.data[5:] = 0
-    with farm.writing() as books:
-        books.row.models = books.row.models | {
-            "face": farm.objects.put("models", pack(network, Card.of(weights)))
-        }
 
 
 def test_the_monthly_job_meta_trains_on_confirmed_faces_gates_and_publishes(farm, tmp_path):
@@ -35,7 +20,7 @@ def test_the_monthly_job_meta_trains_on_confirmed_faces_gates_and_publishes(farm
         )
         return [(turn.state, turn.note) for turn in monthly.run([farm]).values()]
 
-    given_a_poor_face_model(farm)
+    given_a_poor_close_up_model(farm, "face")
     enrolled(farm, "face", write_close_ups(tmp_path / "few", "face", "abc", range(5)))
     assert job() == []
     enrolled(farm, "face", write_close_ups(tmp_path / "more", "face", "defghijklmno", range(5)))

@@ -1,27 +1,17 @@
 """The manual's commands and links."""
 
 import re
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
 
-from herdmark.weights import default_weights
 from herdmark_services.cli.app import app
 from herdmark_services.common.settings import Settings
-from scripted import herd
-from streaming import PEN
+from manual import PAGES, ROOT, commands_in
 
-ROOT, COMMAND = Path(__file__).parents[1], typer.main.get_command(app)
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-
-
-def commands_in(page):
-    blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.S))
-    return [shlex.split(line, comments=True) for line in re.findall(r"^(?:\S*/)?herdmark (.+)", blocks, re.M)]
+COMMAND = typer.main.get_command(app)
 
 
 def names_under(command):
@@ -50,18 +40,6 @@ def test_every_command_and_setting_is_in_the_manual():
     assert [
         name for name in Settings.model_fields if name.upper().removeprefix("MONTHLY_") not in manual
     ] == []
-
-
-def test_the_first_hour_can_be_followed(herdmark, farm, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    PEN.record(tmp_path / "pen.mp4")
-    Path("herd.csv").write_text("ID,PEN\n1042,3\n")
-    with farm.writing() as books:
-        books.row.models = farm.models | {"segment": farm.objects.put("models", default_weights("student"))}
-    for words in commands_in(ROOT / "docs/first-hour.md"):
-        if words[0] != "console":  # The browser's test starts that.
-            herdmark(*words, typed="y\n")
-    assert herd(farm) == ["1042", "P-0002", "P-0003"]
 
 
 def test_help_loads_nothing_heavy():

@@ -3,15 +3,17 @@
 import json
 from datetime import timedelta
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from herdmark.errors import HerdmarkError
 from herdmark.frames.files import DEPTH_FILES, pictures_by_animal
 from herdmark.frames.frame import Moment
 from herdmark.herd import galleries, log, references, streams
 from herdmark.herd.sightings import sightings_in
-from herdmark.pipeline import flow, naming
+from herdmark.pipeline import backs, flow, naming
 from herdmark.pipeline.intake import take_in
 from herdmark.pipeline.local import LocalStages
 from herdmark.pipeline.lookup import look_up
@@ -124,3 +126,18 @@ def test_a_model_that_is_rolled_back_takes_its_lessons_with_it(pen, tmp_path, mo
     assert [match.animal for match in look_up(pen, reader_of(pen), [path])] == ["b"]
     with pen.reading() as books:
         assert len(log.labels(books)) == 3
+
+
+def test_a_second_pig_late_in_a_long_recording_is_noticed(pen, monkeypatch):
+    found = {name: backs.backs_in(glimpse(name)) for name in "ab"}
+    frames = [SimpleNamespace(depth=name) for name in "a" * 1200 + "b" * 600]
+    monkeypatch.setattr(backs, "open_depth", lambda *_: SimpleNamespace(frames=lambda _: frames))
+    monkeypatch.setattr(backs, "backs_in", found.get)
+    assert reader_of(pen).subject("long.db3").reason == "the recording shows more than one animal"
+
+
+def test_a_model_is_never_measured_on_one_pass_against_itself(pen, tmp_path):
+    for name in "ab":
+        recorded(tmp_path / "data" / name / "only.db3", [glimpse(name)] * 4)
+    with pytest.raises(HerdmarkError, match="two pictures each"):
+        run.Job.prepared(pen, read_recipe("dorsal"), tmp_path / "data")

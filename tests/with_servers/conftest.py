@@ -13,9 +13,9 @@ from herdmark.stores.database import open_postgres
 from herdmark.stores.forms import embedded, on_servers
 from herdmark.training.recipe import read_recipe
 from herdmark_services.common.stores import bucket_of
-from herdmark_services.local.link import Link
-from herdmark_services.local.rehearsal import add_farm
 from herdmark_services.local.stack import throwaway
+from herdmark_services.rehearsals.farms import add_farm
+from herdmark_services.rehearsals.link import Link
 from servers import PROGRAMS, fetching, processes_in
 from taught import BRIEF
 

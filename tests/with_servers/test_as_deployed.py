@@ -15,8 +15,8 @@ from herdmark.herd.farm import Farm
 from herdmark_services.common import farms
 from herdmark_services.common.settings import Port, Settings
 from herdmark_services.local.processes import Daemon, Launch
-from herdmark_services.local.rehearsal import add_farm, announced
 from herdmark_services.local.stack import is_free
+from herdmark_services.rehearsals.farms import add_farm, announced
 from office import answers_of, client, key_for
 from scripted import film, names_in, standing, stored
 from servers import until

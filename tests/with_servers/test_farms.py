@@ -15,7 +15,7 @@ from herdmark_services.common.broker import Broker, topic
 from herdmark_services.common.edge_file import EdgeFile
 from herdmark_services.common.messages import Hello
 from herdmark_services.ingest.intake import GROUP
-from herdmark_services.local.rehearsal import announced
+from herdmark_services.rehearsals.farms import announced
 from scripted import film, herd, names_in, standing, stored
 from servers import until
 from streaming import frame, frames_of, lines, send

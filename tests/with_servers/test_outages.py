@@ -14,9 +14,9 @@ from herdmark_services.common import topics
 from herdmark_services.common.broker import Broker, topic
 from herdmark_services.common.edge_file import Camera
 from herdmark_services.common.settings import HOUR_S
-from herdmark_services.local.drill import SCENARIOS, drill
-from herdmark_services.local.rehearsal import Box, record_to_and_fro
 from herdmark_services.local.stack import is_free
+from herdmark_services.rehearsals.drill import SCENARIOS, drill
+from herdmark_services.rehearsals.farms import Box, record_to_and_fro
 from rtsp import PASSWORD
 from servers import until
 from streaming import PEN, frame, frames_of, gaps_of, lines, metric, send

@@ -4,7 +4,7 @@ from herdmark.pipeline.readers import local_reader
 from herdmark_services.common.broker import Broker, topic
 from herdmark_services.common.edge_file import Camera
 from herdmark_services.common.messages import unpack
-from herdmark_services.local.rehearsal import Box, announced, values_in
+from herdmark_services.rehearsals.farms import Box, announced, values_in
 from pigs import FRAMES, recorded, walks, write_backs
 from scripted import stored
 from servers import until

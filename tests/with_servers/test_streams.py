@@ -23,7 +23,7 @@ from herdmark_services.common.broker import Broker, topic
 from herdmark_services.common.edge_file import Camera
 from herdmark_services.common.messages import MAX_SIDE, unpack
 from herdmark_services.common.settings import Port
-from herdmark_services.local.rehearsal import Box, announced, values_in
+from herdmark_services.rehearsals.farms import Box, announced, values_in
 from scripted import herd, names_in, stored
 from servers import processes_in, until
 from streaming import PEN, frame, frames_of, gaps_of, is_finished, lines, metric, send
