@@ -8,6 +8,7 @@ from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import embedded_farm
 from herdmark.herd.references import PER_ANIMAL
 from herdmark.pipeline import corrections, naming
+from herdmark.vision.view import Posture, View
 from scripted import LYING, Seen, coat, film, herd, names_in, standing, stored, turning
 
 
@@ -165,21 +166,36 @@ def test_no_name_is_given_twice_in_a_frame(tmp_path_factory, scene):
     assert len(named) == len(set(named))
 
 
-def test_in_a_large_herd_two_doubtful_turns_show_that_two_flanks_are_one_cow(farm, monkeypatch):
+def facing(degrees, *coats):
+    return [[Seen(look, posture=Posture.sure_of(View("standing", None, degrees)))] for look in coats]
+
+
+def turn():
+    """Her right flank shows only once the tracker has followed her round."""
+    return facing(0, *[coat("left")] * 6) + facing(180, *[coat("left", right=1)] * 4, *[coat("right")] * 3)
+
+
+@pytest.mark.parametrize("known", [["left", "right"], ["right"]], ids=["two flanks", "founded in a turn"])
+def test_two_doubtful_turns_show_that_two_identities_are_one_cow(farm, monkeypatch, known):
     monkeypatch.setattr(naming, "MERGING_CONFIDENCE", 2)
-    for flank in ("left", "right"):
-        film(farm, flank, standing(flank))
+    for flank in known:
+        film(farm, flank, facing(180 * (flank == "right"), *[coat(flank)] * 6))
     for number, identities in enumerate((2, 1)):
-        film(farm, f"turn {number}", [[Seen(look)] for look in turning("left", "right")])
+        film(farm, f"turn {number}", turn())
         assert len(herd(farm)) == identities
 
 
-def test_one_who_got_a_second_identity_as_she_turned_is_mended_by_her_next_turn(farm, monkeypatch):
+@pytest.mark.parametrize(
+    "other",
+    [facing(0, *[coat("right")] * 6), facing(180, *[coat("right", other=1.3)] * 6)],
+    ids=["unlike her from the same view", "only somewhat like her"],
+)
+def test_a_cow_who_resembles_one_flank_of_another_is_not_merged_with_her(farm, monkeypatch, other):
     monkeypatch.setattr(naming, "MERGING_CONFIDENCE", 2)
-    film(farm, "right", standing("right"))
-    for number, identities in enumerate((2, 1)):
-        film(farm, f"turn {number}", [[Seen(look)] for look in turning("left", "right")])
-        assert len(herd(farm)) == identities
+    film(farm, "other", other)
+    for number in range(3):
+        film(farm, f"turn {number}", turn())
+    assert herd(farm) == ["P-0001", "P-0002"]
 
 
 def test_look_alikes_are_not_merged_however_often_a_track_fits_both(farm, monkeypatch):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -44,6 +44,7 @@ class Naming(BaseModel):
     footage: Footage
     cows: int = COWS
     identities: int  # before any answer
+    wrong_at_first: float  # the share of sightings whose identity is then mostly another cow's
     answers_to_95: int | None
     right_after_100: float
     wrong_after_100: float
@@ -63,6 +64,7 @@ def naming_cost(footage: Footage, seed: int, track: Tracker) -> Naming:
             truth |= _stored(farm, stages, str(number), filmed({name: cows[name] for name in group}, rng))
         with farm.writing() as books:
             identities, scores = len(log.labels(books)), [_score(books, truth)]
+            mixed = _mixed(books, truth)
             while len(scores) <= MOST_ANSWERS and _answer(books, truth):
                 scores.append(_score(books, truth))
     enough = next((count for count, (right, _) in enumerate(scores) if right >= 0.95), None)
@@ -70,6 +72,7 @@ def naming_cost(footage: Footage, seed: int, track: Tracker) -> Naming:
     return Naming(
         footage=footage,
         identities=identities,
+        wrong_at_first=mixed,
         answers_to_95=enough,
         right_after_100=right,
         wrong_after_100=wrong,
@@ -135,6 +138,19 @@ def _answer(books: Books, truth: Truth) -> bool:
     else:
         answers.confirm(books, [books.own(Track, track) for track in question.tracks], usual)
     return True
+
+
+def misplaced(tally: Counter[tuple[Any, Any]]) -> int:
+    """Of counts by identity and true cow, those that are not of the identity's most usual cow."""
+    usual = {identity: count for (identity, _), count in reversed(tally.most_common())}
+    return tally.total() - sum(usual.values())
+
+
+def _mixed(books: Books, truth: Truth) -> float:
+    tally = Counter[tuple[Any, Any]]()
+    for track, animal in books.session.execute(select(Track.id, Track.animal_id).where(Track.animal_id > 0)):
+        tally.update({(animal, cow): sightings for cow, sightings in truth[track].items()})
+    return round(misplaced(tally) / sum(cows.total() for cows in truth.values()), 4)
 
 
 def _score(books: Books, truth: Truth) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from herdmark.arrays import Array
+from herdmark.bench.naming import misplaced
 from herdmark.bench.written_days import UNSEEN, write_day
 from herdmark.frames.frame import Moment
 from herdmark.herd import alerts, cameras, galleries, log, roster, streams
@@ -80,12 +81,11 @@ def identities(cows: int, days: int, seed: int, track: Tracker) -> Identities:
         with farm.reading() as books:
             named = books.session.execute(select(Track.id, Track.animal_id).where(Track.animal_id > 0))
             tally, count = Counter((animal, truth[track]) for track, animal in named), len(log.labels(books))
-    right = {animal: tracks for (animal, _), tracks in reversed(tally.most_common())}
     return Identities(
         cows_seen=len(set(truth.values())),
         identities=count,
         tracks_named=round(tally.total() / len(truth), 4),
-        tracks_wrong=round((tally.total() - sum(right.values())) / len(truth), 4),
+        tracks_wrong=round(misplaced(tally) / len(truth), 4),
     )
 
 

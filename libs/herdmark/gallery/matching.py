@@ -74,6 +74,14 @@ class Gallery:
         like: Array = same & (apart <= max(HALF_WINDOW, np.partition(apart[same], fewest - 1)[fewest - 1]))
         return like
 
+    def has_seen(self, animal: int, view: View, degrees: float, apart_from_track: int) -> bool:
+        """Whether one of her references is known to be from this view."""
+        behaviours, _, orientations = self.views[
+            :, (self.animals == animal) & (self.tracks != apart_from_track)
+        ]
+        near = view.orientation is not None and angle_between(orientations, view.orientation) <= degrees
+        return bool(((behaviours == CODES[view.behaviour]) & near).any())
+
     def _scores(self, embeddings: Array, views: Sequence[View], apart_from_track: int) -> Array:
         scores = np.zeros((len(views), len(self.herd)))
         if not len(self.ids):

@@ -19,6 +19,7 @@ from herdmark.vision.view import View
 VOTERS = 3
 TEACHING_CONFIDENCE = 0.98
 MERGING_CONFIDENCE, BRIDGING_CONFIDENCE = 0.99, 0.5  # on one track, and on the best looks of each of two
+BRIDGING_EVIDENCE = 6.5  # however small the herd: the best of many looks at another cow often reaches 4
 UNLIKE = 2.0  # evidence
 FOUNDING_LOOKS = 5
 FOUNDING_CONFIDENCE = 0.8  # that she is nobody we know
@@ -210,7 +211,10 @@ def _merge_doubles(books: Books, track: Track, gallery: Gallery, evidence: Array
 
 
 def _is_bridge(track: Track, gallery: Gallery, each: Array, best_two: Array) -> bool:
-    """It fits both, with a look that is unlike one of them. Look-alikes would both fit every look."""
+    """It fits both, and is unlike either only from where she has not been seen.
+
+    Two look-alikes would both fit every look, or else differ from a view that both have shown.
+    """
     if track.modality != "coat":
         return False
     pair = gallery.herd[best_two]
@@ -219,9 +223,15 @@ def _is_bridge(track: Track, gallery: Gallery, each: Array, best_two: Array) -> 
         confidences_without(each, gallery.herd == other)[:, place]
         for place, other in zip(best_two, pair[::-1], strict=True)
     ]
-    fits = np.transpose(chances) >= BRIDGING_CONFIDENCE
+    fits = (np.transpose(chances) >= BRIDGING_CONFIDENCE) & (each[:, best_two] >= BRIDGING_EVIDENCE)
     is_each = fits.any(0) | ((pair == track.animal_id) & track.teaches)
-    return bool(is_each.all() and (fits & (each[:, best_two[::-1]] <= UNLIKE)).any())
+    unlike = each[:, best_two] <= UNLIKE
+    if not is_each.all() or not (fits & unlike[:, ::-1]).any():
+        return False
+    return not any(
+        gallery.has_seen(pair[which], galleries.view_of(track.looks[look]), looks.SAME_VIEW, track.id)
+        for look, which in np.argwhere(unlike)
+    )
 
 
 def _is_second_bridge(books: Books, track: Track, pair: Array) -> bool:
