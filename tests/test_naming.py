@@ -171,8 +171,8 @@ def facing(degrees, *coats):
 
 
 def turn():
-    """Her right flank shows only once the tracker has followed her round."""
-    return facing(0, *[coat("left")] * 6) + facing(180, *[coat("left", right=1)] * 4, *[coat("right")] * 3)
+    coats = turning("left", "right")
+    return facing(0, *coats[:5]) + facing(90, *coats[5:8]) + facing(180, *coats[8:])
 
 
 @pytest.mark.parametrize("known", [["left", "right"], ["right"]], ids=["two flanks", "founded in a turn"])
@@ -187,7 +187,7 @@ def test_two_doubtful_turns_show_that_two_identities_are_one_cow(farm, monkeypat
 
 @pytest.mark.parametrize(
     "other",
-    [facing(0, *[coat("right")] * 6), facing(180, *[coat("right", other=1.3)] * 6)],
+    [facing(0, *[coat("right")] * 6), facing(180, *[coat("right", other=1.1)] * 6)],
     ids=["unlike her from the same view", "only somewhat like her"],
 )
 def test_a_cow_who_resembles_one_flank_of_another_is_not_merged_with_her(farm, monkeypatch, other):

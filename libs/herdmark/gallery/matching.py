@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from herdmark.arrays import Array
-from herdmark.gallery.calibration import Calibration
+from herdmark.gallery.calibration import NAMING_CONFIDENCE, Calibration, strangers_beside
 from herdmark.gallery.similarity import likeness
 from herdmark.vision.view import BEHAVIOURS, View, angle_between
 
@@ -74,6 +75,12 @@ class Gallery:
         like: Array = same & (apart <= max(HALF_WINDOW, np.partition(apart[same], fewest - 1)[fewest - 1]))
         return like
 
+    def may_name_other_than(self, animal: int, embedding: Array) -> bool:
+        """It is quicker than scoring the herd, and no animal scores more than her nearest reference."""
+        nearest = self.likeness(embedding).max(initial=UNSEEN, where=self.animals != animal)
+        log_odds = self.calibration.evidence(nearest) - np.log(strangers_beside(len(self.herd)))
+        return bool(expit(log_odds) >= NAMING_CONFIDENCE)
+
     def has_seen(self, animal: int, view: View, degrees: float, apart_from_track: int) -> bool:
         """Whether one of her references is known to be from this view."""
         behaviours, _, orientations = self.views[
@@ -109,8 +116,8 @@ class Gallery:
 
 def coded(views: Sequence[View]) -> Array:
     """Three rows: behaviours and sides, with 0 for unknown, and orientations, with NaN."""
-    codes = [(CODES[view.behaviour], CODES[view.side], view.orientation) for view in views]
-    return np.array(codes, np.float32).reshape(-1, 3).T.copy()
+    codes = ((CODES[view.behaviour], CODES[view.side], view.orientation) for view in views)
+    return np.fromiter(codes, (np.float32, 3), len(views)).T.copy()
 
 
 def gallery_of(animals: Array, embeddings: Array, views: list[View], calibration: Calibration) -> Gallery:

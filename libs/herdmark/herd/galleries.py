@@ -59,7 +59,7 @@ def _changes(books: Books, modality: Modality, held: Held) -> tuple[list[int], A
     # Plain rows, which load several times as fast as objects.
     rows: Sequence[Any] = books.session.execute(changed.with_only_columns(*IN_A_GALLERY)).all()
     used = [row for row in rows if row.active and row.animal_id]
-    owners = np.array([(row.id, row.animal_id, row.track_id or 0) for row in used], int).reshape(-1, 3)
+    owners = np.fromiter(((row.id, row.animal_id, row.track_id or 0) for row in used), (int, 3), len(used))
     index = np.vstack([owners.T, _pooled(books, modality, held, used)])
     return [row.id for row in rows], index, coded(used)
 

@@ -62,6 +62,8 @@ def contradicts(books: Books, track: Track, embedding: Array, view: View) -> boo
     gallery = galleries.live(books, track.modality)
     if track.animal_id is None or not len(gallery.herd) or not gallery.calibration.has_pattern(embedding):
         return False
+    if not gallery.may_name_other_than(track.animal_id, embedding):
+        return False
     chances = confidences(gallery.evidence(embedding, view))
     other = int(gallery.herd[chances.argmax()])
     if other == track.animal_id or chances.max() < NAMING_CONFIDENCE:
