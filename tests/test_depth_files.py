@@ -125,3 +125,11 @@ def test_a_recording_gives_every_frame_once_in_its_own_units(tmp_path):
     assert [frame.moment.duration_s for frame in recording.frames(1)] == [1, 1, 0.8]
     with pytest.raises(HerdmarkError, match=r"cut\.db3: .*cut short"):
         Recording(written(tmp_path / "cut.db3", path.read_bytes()[: path.stat().st_size // 2]))
+
+
+def test_a_bad_cell_in_the_first_row_is_not_taken_for_a_title(tmp_path):
+    (path := tmp_path / "depth.csv").write_text(
+        "#REF!" + (",".join(["1.9"] * 80) + "\n")[3:] + ("1.9," * 80 + "\n") * 60
+    )
+    with pytest.raises(HerdmarkError, match="not a table"):
+        open_depth(path, DepthCamera())

@@ -18,6 +18,7 @@ from herdmark.modalities import Modality
 
 MAX_BYTES = 200_000_000
 FEWEST_POINTS = 3000
+NUMBERS_IN_A_TITLE = 20
 USUAL_DISTANCE = (0.25, 12.0)  # metres
 WIDEST = 2.0  # of a cloud's view: sideways, for each unit away
 
@@ -87,12 +88,18 @@ def _table(path: Path) -> Array:
     separator = next((mark for mark in ";\t," if mark in last), None)
     rows = [line.replace('"', "").strip(" ").removesuffix(separator or "") for line in lines]
     rows = [row if separator == "," else row.replace(",", ".") for row in rows]
-    titles = next((n for n, row in enumerate(rows) if not re.search(r"(?i)(?![naeif])[^\W\d]", row)), 0)
+    titles = next((n for n, row in enumerate(rows) if not _is_title(row, separator)), 0)
     try:
-        return np.loadtxt(rows[titles:] or ["0"], delimiter=separator, ndmin=2)
+        return np.loadtxt(rows[titles:] or ["0"], comments=None, delimiter=separator, ndmin=2)
     except ValueError as error:
         cause = str(error).partition(";")[0].rstrip(".")
         raise HerdmarkError(f"{path}: not a table with a distance for each pixel ({cause:.120})") from None
+
+
+def _is_title(row: str, separator: str | None) -> bool:
+    """A row of distances with one bad cell is none, and is refused."""
+    numbers = sum(bool(re.fullmatch(r"[\d. ]+", cell)) for cell in row.split(separator))
+    return bool(re.search(r"(?i)(?![naeif])[^\W\d]", row)) and numbers <= NUMBERS_IN_A_TITLE
 
 
 def _cloud(path: Path) -> Array:
