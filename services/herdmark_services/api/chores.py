@@ -114,9 +114,8 @@ def review_farms(office: Office, service: Service) -> None:
             if claimed:
                 alerts.review(farm := office.opened(row), now())
                 _forget_uploads(farm)
-                while not office.on_platform and prune_crops(
-                    farm, office.settings
-                ):  # or the jobs service does
+                # On the platform, the jobs service prunes.
+                while not office.on_platform and prune_crops(farm, office.settings):
                     pass
         except HerdmarkError as error:  # One farm's trouble is not another's.
             log.warning("a farm was not reviewed", farm=row.name, cause=str(error))
