@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from herdmark.frames.frame import Moment
-from herdmark.herd import cameras, log, streams
+from herdmark.herd import log, streams
 from herdmark.herd.farm import Books, Farm, embedded_farm
 from herdmark.pipeline import answers, flow
 from herdmark.pipeline.local import LocalStages
@@ -22,7 +22,7 @@ from herdmark.sim.cow import Cow
 from herdmark.sim.light import Light
 from herdmark.sim.portraits import Shot, portrait
 from herdmark.sim.render import Figure
-from herdmark.stores.tables import Stream, Track
+from herdmark.stores.tables import Track
 from herdmark.training.course import Tracker
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import Detections
@@ -113,11 +113,7 @@ def _stored(farm: Farm, stages: LocalStages, content: str, frames: Frames) -> Tr
         stream = streams.open_stream(books, content, "pen", "", "pen", False, None)
     truth = defaultdict[int, Counter[str]](Counter)
     for second, (found, cows) in enumerate(frames):
-        with farm.writing() as books:
-            camera, moment = cameras.camera_named(books, "pen"), Moment(second, second, 1)
-            _, tracks, _ = flow.store(
-                books, camera, books.session.get_one(Stream, stream.id), moment, stages.embed(found), 0, None
-            )
+        tracks = flow.record(farm, stream.id, Moment(second, second, 1), stages.embed(found))
         for index, track in tracks.items():
             truth[track.id][cows[index]] += 1
     flow.finish(farm, stream.id, None)

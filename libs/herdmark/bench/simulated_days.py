@@ -14,12 +14,12 @@ from herdmark.arrays import Array
 from herdmark.bench.naming import misplaced
 from herdmark.bench.written_days import UNSEEN, write_day
 from herdmark.frames.frame import Moment
-from herdmark.herd import alerts, cameras, galleries, log, roster, streams
+from herdmark.herd import alerts, galleries, log, roster, streams
 from herdmark.herd.farm import Farm, embedded_farm
 from herdmark.herd.habits import DAYS
 from herdmark.pipeline import flow
 from herdmark.sim.routine import DAY, Routine
-from herdmark.stores.tables import Alert, Stream, Track
+from herdmark.stores.tables import Alert, Track
 from herdmark.training.course import Tracker
 from herdmark.vision.cutout import Cutout
 from herdmark.vision.detections import Detections
@@ -129,7 +129,5 @@ def _film(
             np.column_stack([unit, np.full(count, PLAINNESS)]).astype(np.float32)[:, None],
             farm.models["coat"],
         )
-        with farm.writing() as books:
-            camera, stream = cameras.camera_named(books, "pen"), books.session.get_one(Stream, stream.id)
-            stored = flow.store(books, camera, stream, Moment(second, second, 1), found, 0, None)
-        yield from ((place, track.id) for place, track in stored.tracks.items())
+        tracks = flow.record(farm, stream.id, Moment(second, second, 1), found)
+        yield from ((place, track.id) for place, track in tracks.items())

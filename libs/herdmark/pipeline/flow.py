@@ -34,19 +34,14 @@ def record(
     detections: Detections,
     crop_quota: int = 0,
     jpeg: Callable[[], bytes] | None = None,
-) -> None:
+) -> dict[int, Track]:
+    """The detections' tracks, or none if the frame was stored already."""
     with farm.writing() as books:
         stream = books.session.get_one(Stream, stream_id)
-        if moment.sequence > stream.position:
-            store(
-                books,
-                cameras.camera_named(books, stream.camera),
-                stream,
-                moment,
-                detections,
-                crop_quota,
-                jpeg,
-            )
+        if moment.sequence <= stream.position:
+            return {}
+        camera = cameras.camera_named(books, stream.camera)
+        return store(books, camera, stream, moment, detections, crop_quota, jpeg).tracks
 
 
 def store(

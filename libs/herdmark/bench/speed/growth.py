@@ -113,7 +113,7 @@ def _sightings(sightings: int) -> dict[str, float]:
         return {"a_frame_ms": _ms(lambda second: film(frames + second))}
 
 
-def _camera(farm: Farm, number: int) -> Callable[[int], None]:
+def _camera(farm: Farm, number: int) -> Callable[[int], object]:
     """Stores a frame of its own six cows."""
     with farm.writing() as books:
         stream = streams.open_stream(books, str(number), str(number), "", "pen", False, None)
