@@ -7,35 +7,44 @@ from threading import RLock
 import numpy as np
 
 from herdmark.arrays import Array
+from herdmark.gallery.manifest import Chunk
 from herdmark.gallery.matching import Gallery
 
 SPARE = 1024  # rows. Memory that is never written to costs nothing.
-Fetch = Callable[[set[int]], Iterable[tuple[int, Array]]]
+Fetch = Callable[[Array], Iterable[Chunk]]
 
 
 class Pool:
     """One model's embeddings. A row never changes, so a gallery that is in use is not disturbed."""
 
     def __init__(self) -> None:
-        self._all, self._rows = np.zeros((0, 0), np.float32), dict[int, int]()
+        self._all = np.zeros((0, 0), np.float32)
+        self._references, self._rows = np.zeros(0, int), np.zeros(0, int)  # in the order of the references
 
     @property
     def filled(self) -> Array:
         return self._all[: len(self._rows)]
 
-    def rows_of(self, references: list[int], fetch: Fetch) -> Array:
+    def rows_of(self, references: Array, fetch: Fetch) -> Array:
         """`fetch` gives the embeddings of those that are not here yet."""
-        if missing := {reference for reference in references if reference not in self._rows}:
-            needed = len(self._rows) + len(missing)
-            for reference, embedding in fetch(missing):
-                if needed > len(self._all):
-                    before, self._all = (
-                        self.filled,
-                        np.empty((2 * needed + SPARE, len(embedding)), np.float32),
-                    )
-                    self._all[: len(before), : before.shape[1]] = before
-                self._all[self._rows.setdefault(reference, len(self._rows))] = embedding
-        return np.array([self._rows[reference] for reference in references], int)
+        if len(missing := references[~np.isin(references, self._references)]):
+            self._add(np.sort(missing), fetch)
+        rows: Array = self._rows[np.searchsorted(self._references, references)]
+        return rows
+
+    def _add(self, missing: Array, fetch: Fetch) -> None:
+        first, end = len(self._rows), len(self._rows) + len(missing)
+        fetched = np.zeros(len(missing), bool)
+        for references, embeddings in fetch(missing):
+            if end > len(self._all):
+                before, self._all = self.filled, np.empty((2 * end + SPARE, embeddings.shape[1]), np.float32)
+                self._all[:first, : before.shape[1]] = before
+            places = np.searchsorted(missing, references)
+            self._all[first + places], fetched[places] = embeddings, True
+        assert fetched.all(), "a reference in use has a tail, or is in the current version"
+        places = np.searchsorted(self._references, missing)
+        self._references = np.insert(self._references, places, missing)
+        self._rows = np.insert(self._rows, places, np.arange(first, end))
 
 
 @dataclass

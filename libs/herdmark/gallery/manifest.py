@@ -1,6 +1,7 @@
 """A gallery version as it is stored: a manifest, and chunks of embeddings that versions share."""
 
-from typing import Literal, Self
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
@@ -38,11 +39,25 @@ class Manifest(BaseModel):
             ) from None
 
 
-def save_chunk(objects: Objects, embeddings: dict[int, Array]) -> str:
-    tensors = {"references": np.array(list(embeddings)), "embeddings": np.stack(list(embeddings.values()))}
-    return objects.put("chunks", safetensors.numpy.save(tensors))
+class Chunk(NamedTuple):
+    references: Array
+    embeddings: Array
 
+    @classmethod
+    def joined(cls, chunks: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
 
-def load_chunk(shelf: Shelf, key: str) -> dict[int, Array]:
-    tensors = safetensors.numpy.load(shelf.get(key))
-    return dict(zip(tensors["references"].tolist(), tensors["embeddings"], strict=True))
+    def only(self, references: Array | list[int]) -> "Chunk":
+        wanted = np.isin(self.references, references)
+        return self if wanted.all() else Chunk(self.references[wanted], self.embeddings[wanted])
+
+    def in_parts(self, most: int) -> Iterator["Chunk"]:
+        for first in range(0, len(self.references), most):
+            yield Chunk(self.references[first : first + most], self.embeddings[first : first + most])
+
+    def save(self, objects: Objects) -> str:
+        return objects.put("chunks", safetensors.numpy.save(self._asdict()))
+
+    @classmethod
+    def load(cls, shelf: Shelf, key: str) -> Self:
+        return cls(**safetensors.numpy.load(shelf.get(key)))

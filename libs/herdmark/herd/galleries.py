@@ -10,7 +10,7 @@ from sqlalchemy import Select, func, select
 from herdmark.arrays import Array
 from herdmark.errors import HerdmarkError, UnavailableError
 from herdmark.gallery.held import Held
-from herdmark.gallery.manifest import Manifest, load_chunk, save_chunk
+from herdmark.gallery.manifest import Chunk, Manifest
 from herdmark.gallery.matching import Gallery, coded
 from herdmark.herd.farm import Books, Farm
 from herdmark.modalities import MODALITIES, Modality
@@ -21,6 +21,7 @@ from herdmark.vision.view import View
 
 CHUNK = 20_000  # references at most, which is 30 MB
 MOST_SMALL_CHUNKS = 64  # Each enrolment adds one, and each is a read.
+AT_ONCE = 500  # rows. They are read plain and a few at a time, or the garbage collector takes ever longer.
 IN_A_GALLERY = Reference.__table__.c[
     "id", "animal_id", "track_id", "active", "tail", "behaviour", "side", "orientation"
 ]
@@ -55,26 +56,47 @@ def _held(books: Books, modality: Modality) -> Held:
 def _changes(books: Books, modality: Modality, held: Held) -> tuple[list[int], Array, Array]:
     """The references that may have changed, and the index and views of those of them that are in use."""
     own = select(Reference).filter_by(farm_id=books.farm.id, modality=modality)
-    changed = own.where(Reference.revision >= held.revision) if held.gallery else _active(books, modality)
-    # Plain rows, which load several times as fast as objects.
-    rows: Sequence[Any] = books.session.execute(changed.with_only_columns(*IN_A_GALLERY)).all()
-    used = [row for row in rows if row.active and row.animal_id]
-    owners = np.fromiter(((row.id, row.animal_id, row.track_id or 0) for row in used), (int, 3), len(used))
-    index = np.vstack([owners.T, _pooled(books, modality, held, used)])
-    return [row.id for row in rows], index, coded(used)
+    if held.gallery:
+        due = own.where(Reference.revision >= held.revision)
+    else:
+        due = _active(books, modality).execution_options(yield_per=AT_ONCE)
+    changed, owners, views, tails = list[int](), [np.zeros((0, 3), int)], [coded([])], dict[int, bytes]()
+    for rows in books.session.execute(due.with_only_columns(*IN_A_GALLERY)).partitions(AT_ONCE):
+        used: list[Any] = [row for row in rows if row.active and row.animal_id]
+        changed += [row.id for row in rows]
+        owners.append(np.fromiter(((row.id, row.animal_id, row.track_id or 0) for row in used), (int, 3)))
+        views.append(coded(used))
+        tails |= _tails(used)
+    index = np.vstack(owners).T
+    return changed, np.vstack([index, _pooled(books, modality, held, index[0], tails)]), np.hstack(views)
 
 
-def _pooled(books: Books, modality: Modality, held: Held, rows: Sequence[Reference]) -> Array:
-    def fetch(missing: set[int]) -> Iterator[tuple[int, Array]]:
-        tails = {row.id: row.tail for row in rows if row.tail and row.id in missing}
-        yield from ((reference, unpack_array(tail)) for reference, tail in tails.items())
-        if sealed := missing - tails.keys():
-            for key, references in _chunks(books, current(books, modality)).items():
-                if wanted := sealed.intersection(references):
-                    chunk = load_chunk(books.farm.shelves[modality], key)
-                    yield from ((reference, chunk[reference]) for reference in wanted)
+def _pooled(
+    books: Books, modality: Modality, held: Held, references: Array, tails: dict[int, bytes]
+) -> Array:
+    def fetch(missing: Array) -> Iterator[Chunk]:
+        if tails:
+            yield _chunk_of(tails).only(missing)
+        if len(sealed := missing[~np.isin(missing, list(tails))]):
+            for key, listed in _chunks(books, current(books, modality)).items():
+                if len(wanted := _among(np.array(listed), sealed)):
+                    yield Chunk.load(books.farm.shelves[modality], key).only(wanted)
 
-    return held.pool.rows_of([row.id for row in rows], fetch)
+    return held.pool.rows_of(references, fetch)
+
+
+def _among(references: Array, ordered: Array) -> Array:
+    """Unlike `np.isin`, it does not read all of `ordered` for each chunk."""
+    found: Array = references[ordered.take(np.searchsorted(ordered, references), mode="clip") == references]
+    return found
+
+
+def _tails(rows: Sequence[Reference]) -> dict[int, bytes]:
+    return {row.id: row.tail for row in rows if row.tail}
+
+
+def _chunk_of(tails: dict[int, bytes]) -> Chunk:
+    return Chunk(np.array(list(tails)), np.array(list(map(unpack_array, tails.values()))))
 
 
 def view_of(row: WithView) -> View:
@@ -95,7 +117,7 @@ def _active(books: Books, modality: Modality) -> Select[Reference]:
 
 def embeddings_of(books: Books, rows: Sequence[Reference], modality: Modality) -> Array:
     with (held := _held(books, modality)).lock:
-        places = _pooled(books, modality, held, rows)
+        places = _pooled(books, modality, held, np.array([row.id for row in rows], int), _tails(rows))
         embeddings: Array = held.pool.filled[places]
     return embeddings
 
@@ -136,14 +158,11 @@ def new_version(books: Books, reason: str, modality: Modality = "coat") -> Galle
     sealed = {reference for reference, _ in owners} - {row.id for row in rows}
     chunks = {key: [r for r in held if r in sealed] for key, held in _chunks(books, parent).items()}
     chunks = {key: held for key, held in chunks.items() if held}
-    new = [(row.id, unpack_array(row.tail)) for row in rows if row.tail]
+    new = [_chunk_of(_tails(rows))] if rows else []
     if len(small := [key for key, held in chunks.items() if len(held) < CHUNK // 4]) >= MOST_SMALL_CHUNKS:
-        for key in small:
-            chunk = load_chunk(farm.shelves[modality], key)
-            new += [(reference, chunk[reference]) for reference in chunks.pop(key)]
-    for first in range(0, len(new), CHUNK):
-        chunk = dict(new[first : first + CHUNK])
-        chunks[save_chunk(farm.objects, chunk)] = list(chunk)
+        new += [Chunk.load(farm.shelves[modality], key).only(chunks.pop(key)) for key in small]
+    for chunk in Chunk.joined(new).in_parts(CHUNK) if new else ():
+        chunks[chunk.save(farm.objects)] = chunk.references.tolist()
     model = books.model_for(modality)
     manifest = Manifest(model=model, calibration=farm.calibration_of(model), chunks=chunks)
     for row in rows:

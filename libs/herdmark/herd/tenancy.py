@@ -3,10 +3,11 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from sqlalchemy import ColumnElement, Table, delete, insert, select
 from sqlalchemy.orm import Session
 
-from herdmark.gallery.manifest import load_chunk, save_chunk
+from herdmark.gallery.manifest import Chunk
 from herdmark.herd.farm import Books, Farm
 from herdmark.modalities import MODALITIES
 from herdmark.stores.forms import Stores, embedded
@@ -99,8 +100,9 @@ def _copy_galleries(source: Farm, target: Books, references: dict[int, int]) -> 
 
     @cache
     def copied(modality: str, key: str) -> str:
-        held = load_chunk(source.shelves[modality], key)
-        return save_chunk(objects, {references[old]: vector for old, vector in held.items()})
+        held = Chunk.load(source.shelves[modality], key)
+        renumbered = np.array([references[old] for old in held.references.tolist()])
+        return Chunk(renumbered, held.embeddings).save(objects)
 
     for version in target.session.scalars(select(GalleryVersion).filter_by(farm_id=target.farm.id)):
         manifest = source.manifest(version.modality, version.manifest)
