@@ -17,6 +17,7 @@ from herdmark.vision.pyramid import Pyramid, fitted
 BODY, POINTING, RADIUS, OFFSET, AXIS = 0, 1, 2, slice(3, 5), slice(5, 7)
 USUAL_RADIUS = 8.0  # in cells of the maps
 TOGETHER = 0.5  # Votes within this share of her radius are for one animal.
+ONE_BODY, ONE_BODY_FILLS = 1.2, 1.3  # how far apart her parts' middles are, in radii; their area, in discs
 MIN_SCORE = 0.3
 MAX_ANIMALS = 200
 
@@ -74,7 +75,7 @@ def gathered(maps: Array) -> tuple[Array, Array]:
     """Each cell's animal, counted from 1, and each animal's score. A rail across her does not part her."""
     cells = np.nonzero(maps[BODY] > 0)
     values = maps[: AXIS.stop, cells[0], cells[1]]
-    sure, radii = expit(values[POINTING]), USUAL_RADIUS * np.exp(values[RADIUS])
+    sure, radii = expit(values[POINTING]), _radii(values)
     middles = np.array(cells[::-1], np.float32) + USUAL_RADIUS * values[OFFSET]
     votes = np.vstack([radii, middles, values[AXIS]])
     free, distances, scores = np.ones(len(sure), bool), [], list[float]()
@@ -96,3 +97,28 @@ def gathered(maps: Array) -> tuple[Array, Array]:
     if scores:
         owners[cells] = (np.argmin(distances, 0) + 1) * (np.min(distances, 0) < 2 * TOGETHER)
     return owners, np.array(scores)
+
+
+def mended(maps: Array, owners: Array, scores: Array) -> Array:
+    """Joins parts that disagree a little about her middle, but are too small to be two animals."""
+    cells = np.nonzero(owners)
+    values, parts = maps[: OFFSET.stop, cells[0], cells[1]], owners[cells] - 1
+    areas = np.bincount(parts, minlength=len(scores))
+    votes = (_radii(values), *(cells[::-1] + USUAL_RADIUS * values[OFFSET]))
+    radii, x, y = (np.bincount(parts, vote, len(scores)) / areas.clip(1) for vote in votes)
+    wholes, order = np.arange(len(scores)), np.argsort(-scores)
+    for place, part in enumerate(order):
+        better = order[:place]
+        radius = np.maximum(radii[better], radii[part]).clip(1)
+        apart = np.hypot(x[better] - x[part], y[better] - y[part]) / radius
+        fits = areas[wholes[better]] + areas[part] < ONE_BODY_FILLS * np.pi * radius**2
+        if (hers := np.flatnonzero(fits & (apart < ONE_BODY))).size:
+            wholes[part] = wholes[better[hers[apart[hers].argmin()]]]
+            areas[wholes[part]] += areas[part]
+    joined: Array = np.append(0, wholes + 1).astype(owners.dtype)[owners]
+    return joined
+
+
+def _radii(values: Array) -> Array:
+    radii: Array = USUAL_RADIUS * np.exp(values[RADIUS].clip(-8, 8))  # A spoilt network's would overflow.
+    return radii

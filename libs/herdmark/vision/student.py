@@ -24,7 +24,16 @@ from herdmark.vision.instances import MIN_PIXELS, Patch, boxes_of, cut_out
 from herdmark.vision.pyramid import fitted
 from herdmark.vision.runtime import tuned
 from herdmark.vision.scenery import GLANCE, KNOWN_GLANCES
-from herdmark.vision.segmenter import BODY, MIN_SCORE, RADIUS, USUAL_RADIUS, chances, gathered, reach_of
+from herdmark.vision.segmenter import (
+    BODY,
+    MIN_SCORE,
+    RADIUS,
+    USUAL_RADIUS,
+    chances,
+    gathered,
+    mended,
+    reach_of,
+)
 from herdmark.vision.skeleton import BACK, TAIL, WITHERS
 from herdmark.vision.view import DIRECTIONS, Posture
 
@@ -152,7 +161,7 @@ def _reduced(source: Picture, needed: int) -> Picture:
 
 def _read(student: Student, maps: Array, picture: Picture, scale: float) -> Found:
     (owners, raw), cell = gathered(maps), np.divide(picture.shape[1::-1], maps.shape[:0:-1])
-    reach = reach_of(owners)
+    reach = reach_of(owners := mended(maps, owners, raw))
     patches, scores, keypoints, postures = [], [], [], []
     for number, score in enumerate(chances(student.trust, raw), 1):
         cells = np.nonzero(owners == number)
