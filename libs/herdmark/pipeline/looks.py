@@ -50,9 +50,16 @@ def remember(track: Track, cutout: Cutout, embedding: Array, view: View, calibra
         Look(embedding=pack_array(embedding), cutout=pack_cutout(cutout, quickly=True), **asdict(view))
     )
     track.vote_due = True
+    if not track.teaches:
+        note_learning(track)
     if len(track.looks) > MAX_LOOKS:
         newest = np.arange(len(track.looks)) == MAX_LOOKS
         track.looks = [track.looks[i] for i in most_varied(embeddings_of(track)[:, 0], MAX_LOOKS, newest)]
+
+
+def note_learning(track: Track) -> None:
+    """For a while she is embedded whenever she moves."""
+    track.state = track.state | {"learned_at": track.state["seen_at"]}
 
 
 def belies(track: Track, embedding: Array, view: View) -> bool:

@@ -258,6 +258,8 @@ def teach(books: Books, track: Track) -> None:
             )
             log.vote(books, reference, track.animal_id)
             references.trim(books, track.animal_id)
+            if np.count_nonzero(gallery.animals == track.animal_id) < references.PER_ANIMAL:
+                looks.note_learning(track)
 
 
 def _is_wanted(books: Books, track: Track) -> bool:

@@ -20,6 +20,8 @@ POSTURE_MEMORY_S = 1.3
 EMBED_MOVING_S, EMBED_STILL_S = 3.0, 8.0  # how often a settled track is embedded
 UNMOVED = 0.6  # an overlap of boxes
 SETTLED, SETTLED_UNNAMED = 6, 20  # embeddings
+LEARNING_S = 10.0  # after something new was last learned of her coat
+SAME_LOOK = 0.85  # the overlap below which she may show some more of it
 CROWDED = 0.3  # the overlap at which one box may be taken for another
 
 
@@ -44,6 +46,7 @@ class TrackState(BaseModel):
     embedded: int = 1  # times
     embedded_at: float
     embedded_box: list[float]
+    learned_at: float | None = None
 
     @classmethod
     def first(cls, box: Array, posture: Posture, offset_s: float) -> Self:
@@ -64,7 +67,7 @@ class TrackState(BaseModel):
             memory * self.posture.directions + (1 - memory) * posture.directions,
         )
         state = self.first(box, smoothed, offset_s)
-        state.embedded = self.embedded + embedded
+        state.embedded, state.learned_at = self.embedded + embedded, self.learned_at
         if not embedded:
             state.embedded_at, state.embedded_box = self.embedded_at, self.embedded_box
         moved = (_centres(box) - _centres(np.array(self.box))) / elapsed
@@ -76,12 +79,15 @@ class TrackState(BaseModel):
         return box
 
     def expected(self, track: int, is_named: bool, offset_s: float) -> Expected:
-        is_still = box_iou(np.array(self.box), np.array(self.embedded_box)).max(initial=0) >= UNMOVED
-        is_fresh = not self.missed and offset_s - self.embedded_at < (
-            EMBED_STILL_S if is_still else EMBED_MOVING_S
-        )
+        box = self.expected_box(offset_s)
+        overlap = box_iou(box, np.array(self.embedded_box)).item()
+        pause_s = EMBED_STILL_S if overlap >= UNMOVED else EMBED_MOVING_S
+        # One glimpse of a flank, as she turns, may be all that she is later known by.
+        if overlap < SAME_LOOK and self.learned_at is not None and offset_s - self.learned_at < LEARNING_S:
+            pause_s = 0
+        is_fresh = not self.missed and offset_s - self.embedded_at < pause_s
         settled = is_fresh and self.embedded >= (SETTLED if is_named else SETTLED_UNNAMED)
-        return Expected(track, self.expected_box(offset_s).tolist(), settled)
+        return Expected(track, box.tolist(), settled)
 
     def is_lost(self, offset_s: float) -> bool:
         return self.missed >= PATIENCE_FRAMES and offset_s - self.seen_at > PATIENCE_S
