@@ -76,13 +76,14 @@ def speed(
     ] = None,
     cameras: Annotated[int, typer.Option(min=1, max=500, help="To stream at once.")] = 8,
     minutes: Annotated[float, typer.Option(min=0.1, help="To stream them for.")] = 10,
+    herds: Annotated[int, typer.Option(min=1, max=50, help="To know again, at 9 minutes each.")] = 1,
     animals: Annotated[int, typer.Option(min=100, help="Of the large herd.")] = 10_000,
     seed: Seed = 0,
     changes: Changes = None,
     shared: Shared = Path("../shared"),
     as_json: OneObject = False,
 ) -> None:
-    """What a camera costs, beside the paper's pipeline. It takes about 40 minutes, and all the cores."""
+    """What a camera costs, beside the paper's pipeline. It takes about 45 minutes, and all the cores."""
     from herdmark.frames.video import Video
 
     parts = chosen("--part", part, list(PARTS))
@@ -90,7 +91,7 @@ def speed(
     for clip in clips * ("real" in parts):
         Video(clip)
 
-    from herdmark.bench.speed import bench, growth
+    from herdmark.bench.speed import bench, growth, identity
     from herdmark.training.recipe import read_recipe
     from herdmark_services.bench import load
     from herdmark_services.common.settings import load_settings
@@ -100,7 +101,7 @@ def speed(
         if "real" in parts:
             figures |= bench.on_real_video(clips[0], clips[1], recipe, tracker(bars))
         if "identity" in parts:
-            figures |= bench.on_simulated_video(seed, recipe, tracker(bars))
+            figures |= identity.on_simulated_video(seed, herds, recipe, tracker(bars))
         first, second = bench.pens(seed)
         student = (
             bench.student_of(first, recipe, tracker(bars)) if {"cameras", "surges"} & set(parts) else b""

@@ -1,4 +1,4 @@
-"""Speed and agreement on real video, and identity on simulated video."""
+"""Speed and agreement on real video, and the simulated pen's student."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,20 +7,17 @@ from typing import Any
 
 from herdmark.bench.speed.pipelines import CAMERA, FPS, Run, farm_with, ours, papers
 from herdmark.bench.speed.stopwatch import apart
-from herdmark.evaluation.against_truth import paired, recognition
 from herdmark.herd.farm import Farm
-from herdmark.herd.sightings import sightings_in
 from herdmark.labels.taught import Agreement
-from herdmark.pipeline.identify import Options, identify, sources_in
+from herdmark.pipeline.identify import sources_in
 from herdmark.pipeline.local import LocalStages
 from herdmark.sim.clip import Clip, two_visits
-from herdmark.stores.tables import Stream
 from herdmark.training.course import Tracker
 from herdmark.training.frames import distillation
 from herdmark.training.frames.scenes import rendered_scene
 from herdmark.training.frames.teaching import labelled_by
 from herdmark.training.recipe import Recipe
-from herdmark.weights.teacher import default_teacher, remembering
+from herdmark.weights.teacher import default_teacher
 
 Figures = dict[str, Any]
 
@@ -28,7 +25,7 @@ Figures = dict[str, Any]
 def on_real_video(taught_on: Path, measured_on: Path, recipe: Recipe, track: Tracker) -> Figures:
     with TemporaryDirectory() as scratch:
         farm = farm_with(Path(scratch), None)
-        outcome = _distilled(
+        outcome = distilled(
             farm, LocalStages.of(farm, default_teacher().find), taught_on, distillation.FRAMES, recipe, track
         )
     runs: dict[str, tuple[Run, int]] = {}
@@ -70,37 +67,6 @@ def pens(seed: int) -> tuple[Clip, Clip]:
     return first, second
 
 
-def on_simulated_video(seed: int, recipe: Recipe, track: Tracker) -> Figures:
-    """How many of a second visit's cows bear the names of the first."""
-    clips, taught = pens(seed), remembering(default_teacher().find)
-    with TemporaryDirectory() as scratch:
-        videos = [Path(scratch, f"{number}.mp4") for number in range(2)]
-        truths = [clip.record(video) for clip, video in zip(clips, videos, strict=True)]
-        farm = farm_with(Path(scratch, "lessons"), None)
-        student = _distilled(
-            farm, LocalStages.of(farm, taught), videos[0], len(truths[0]), recipe, track
-        ).weights
-        figures = {}
-        for name, weights in track([("teacher", None), ("student", student)], "Identifying"):
-            farm, pairs = farm_with(Path(scratch, name), weights), []
-            for source, truth in zip(sources_in(videos), truths, strict=True):
-                list(identify(farm, LocalStages.of(farm, taught), source, Options(FPS)))
-                with farm.reading() as books:
-                    pairs.append(
-                        list(
-                            paired(
-                                sightings_in(books, books.session.get_one(Stream, source.stream_id)), truth
-                            )
-                        )
-                    )
-            score = recognition(pairs[0], pairs[1], truths[1], set(clips[0].cows))
-            figures[name] = {
-                "recognised": round(score.recognised / score.appearances, 4),
-                "names_right": round(score.right / max(1, score.named), 4),
-            }
-    return {"identity_simulated": figures}
-
-
 def student_of(clip: Clip, recipe: Recipe, track: Tracker) -> bytes:
     """From the true masks, since for its cost it does not matter who labelled the frames."""
     scenes = [rendered_scene(rendering) for rendering in clip.renderings()]
@@ -110,7 +76,7 @@ def student_of(clip: Clip, recipe: Recipe, track: Tracker) -> bytes:
         ).weights
 
 
-def _distilled(
+def distilled(
     farm: Farm, teacher: LocalStages, video: Path, frames: int, recipe: Recipe, track: Tracker
 ) -> distillation.Outcome:
     scenes = labelled_by(teacher, sources_in([video]), None, frames, track)
