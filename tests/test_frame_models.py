@@ -15,7 +15,7 @@ from herdmark.training.recipe import read_recipe
 from herdmark.training.run import course_of
 from herdmark.vision.instances import detections_from
 from herdmark.vision.pose import PoseNetwork, pose_losses
-from herdmark.vision.segmenter import BODY, POINTING, gathered
+from herdmark.vision.segmenter import BODY, OFFSET, POINTING, gathered, mended
 from herdmark.vision.skeleton import Skeletons, assembled, joined
 from herdmark.vision.view import View
 from scripted import LYING, STANDING
@@ -100,6 +100,16 @@ def test_touching_animals_are_parted_and_one_behind_a_rail_is_not():
     parted, scores = gathered(maps)
     assert len(scores) == 2
     assert len(set(zip(parted.ravel(), owners[2::4, 2::4].ravel(), strict=True)) - {(0, 1), (0, 2)}) == 3
+
+
+def test_halves_that_disagree_about_her_middle_are_joined_but_not_to_her_neighbour():
+    owners = band(16, 48) + 2 * band(48, 80)
+    maps = segment_lesson.true_maps(Example(PICTURE, owners, band(0, 0), ROW))
+    maps[[BODY, POINTING]] = 10 * maps[[BODY, POINTING]] - 5
+    maps[OFFSET.start, :12, :17] -= 0.9
+    parted, scores = gathered(maps)
+    joined, truth = mended(maps, parted, scores)[parted > 0], owners[2::4, 2::4][parted > 0]
+    assert (len(scores), len(set(joined)), len(set(zip(joined, truth, strict=True)))) == (3, 2, 2)
 
 
 def test_frames_are_scored_on_a_worked_example():

@@ -32,6 +32,7 @@ def test_any_run_of_changes_by_this_process_or_another(farm, home, seed, monkeyp
     monkeypatch.setattr(references, "PER_ANIMAL", 3)
     monkeypatch.setattr(references, "ROOM_TO_LEARN", 0)
     monkeypatch.setattr(galleries, "MOST_SMALL_CHUNKS", 2)
+    monkeypatch.setattr(galleries, "AT_ONCE", 4)
     rng, other = np.random.default_rng(seed), embedded_farm(home, "home")
     for step in range(50):
         with suppress(HerdmarkError), (farm, other)[rng.integers(2)].writing() as books:
@@ -56,6 +57,18 @@ def test_any_run_of_changes_by_this_process_or_another(farm, home, seed, monkeyp
                 case _:
                     teach(books, labels[0].animal_id, str(step))
         assert seen_by(farm) == seen_by(embedded_farm(home, "home"))
+
+
+def test_each_reference_keeps_its_embedding_across_chunks(farm, home, monkeypatch):
+    monkeypatch.setattr(galleries, "CHUNK", 8)
+    monkeypatch.setattr(galleries, "MOST_SMALL_CHUNKS", 2)
+    names = [str(number) for number in range(23)]
+    for name in names:
+        with farm.writing() as books:
+            teach(books, roster.arrive(books, name)[0].animal_id, name)
+            if int(name) in (16, 17, 18, 19):
+                galleries.seal(books, "a test")
+    assert seen_by(embedded_farm(home, "home"))[-1] == [coat(name)[0].tolist() for name in names]
 
 
 def test_an_update_neither_copies_nor_disturbs_the_embeddings(farm):

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from herdmark.frames.frame import Moment
-from herdmark.herd import cameras, streams, students
+from herdmark.herd import cameras, references, streams, students
 from herdmark.herd.farm import embedded_farm
 from herdmark.labels.taught import Agreement, pairs
-from herdmark.pipeline import flow
+from herdmark.pipeline import flow, following, naming
 from herdmark.pipeline import identify as identifying
 from herdmark.pipeline.identify import Options, identify, sources_in
 from herdmark.pipeline.local import LocalStages
@@ -31,7 +31,7 @@ from herdmark.vision.tracking import Expected, unmistakable
 from herdmark.vision.view import angle_between
 from herdmark.weights import default_weights
 from herdmark.weights.networks import network_of, served
-from scripted import detections, herd, standing, stored
+from scripted import Seen, coat, detections, herd, standing, stored
 from streaming import PEN, pictures
 from taught import BRIEF, appoint, camera_of, student_of
 
@@ -118,6 +118,35 @@ def test_skipping_embeddings_changes_no_name(farm, home, stand_in, video):
         (s.frame, s.box, s.animal) for s in stored(thorough)
     ]
     assert len(herd(farm)) == 3
+
+
+def skippable(farm, walk):
+    """For each frame, whether the next could do without her embedding."""
+    with farm.writing() as books:
+        stream = streams.open_stream(books, "walk", "pen", "", "walk", False, None)
+    for second, seen in enumerate(walk):
+        tracks = flow.record(
+            farm, stream.id, Moment(second, second, 1), detections([seen], farm.models["coat"])
+        )
+        yield following.Outlook.of(tracks.values()).expected(second + 1)[0].settled
+
+
+@pytest.mark.parametrize(
+    ("step", "news", "room", "skipped"),
+    [(15, 0.6, 50, False), (0, 0.6, 50, True), (15, 0, 50, True), (15, 0.6, 8, True)],
+    ids=["new sides", "standing still", "nothing new", "references enough"],
+)
+def test_a_moving_cow_is_embedded_while_there_is_more_to_learn(farm, monkeypatch, step, news, room, skipped):
+    monkeypatch.setattr(references, "PER_ANIMAL", room)
+    walk = [Seen(coat("a", **{f"view{n}": news}), x=step * n) for n in range(30)]
+    assert list(skippable(farm, walk))[-5:] == [skipped] * 5
+
+
+def test_an_unnamed_cow_is_embedded_while_she_shows_more_but_a_plain_one_is_not(farm, home, monkeypatch):
+    monkeypatch.setattr(naming, "FOUNDING_LOOKS", 100)
+    for each, plainness in ((farm, 0.03), (embedded_farm(home, "plain"), 0.3)):
+        walk = [Seen(coat("a", plainness, **{f"view{n}": 0.6}), x=15 * n) for n in range(30)]
+        assert (list(skippable(each, walk))[-1], herd(each)) == (each is not farm, [])
 
 
 BOXES = st.lists(st.integers(0, 30).map(lambda x: [10 * x, 0, 10 * x + 100, 60]), max_size=5)

@@ -76,14 +76,14 @@ def speed(
     ] = None,
     cameras: Annotated[int, typer.Option(min=1, max=500, help="To stream at once.")] = 8,
     minutes: Annotated[float, typer.Option(min=0.1, help="To stream them for.")] = 10,
-    herds: Annotated[int, typer.Option(min=1, max=50, help="To know again, at 9 minutes each.")] = 1,
+    herds: Annotated[int, typer.Option(min=1, max=50, help="To know again, at 11 minutes each.")] = 1,
     animals: Annotated[int, typer.Option(min=100, help="Of the large herd.")] = 10_000,
     seed: Seed = 0,
     changes: Changes = None,
     shared: Shared = Path("../shared"),
     as_json: OneObject = False,
 ) -> None:
-    """What a camera costs, beside the paper's pipeline. It takes about 45 minutes, and all the cores."""
+    """What a camera costs, beside the paper's pipeline. It takes about 50 minutes, and all the cores."""
     from herdmark.frames.video import Video
 
     parts = chosen("--part", part, list(PARTS))
