@@ -1,5 +1,7 @@
 """What ten times the animals, cameras or stored sightings cost."""
 
+import atexit
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -87,6 +89,8 @@ def _enrol(books: Books, animals: range, rng: np.random.Generator) -> None:
 
 
 def _cameras(cameras: int) -> dict[str, float]:
+    gc.freeze()  # as ingest does, which is what stores many cameras' frames
+    atexit.register(gc.unfreeze)  # Or torch's bindings would report leaks.
     with TemporaryDirectory() as scratch:
         farm = embedded_farm(Path(scratch), "cameras")
         films = [_camera(farm, number) for number in range(cameras)]
