@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from herdmark.gallery.calibration import Calibration, confidences
+from herdmark.gallery.calibration import NAMING_CONFIDENCE, Calibration, confidences
 from herdmark.gallery.matching import gallery_of
 from herdmark.gallery.similarity import most_varied
 from herdmark.vision.view import View
@@ -58,6 +58,19 @@ def test_few_good_references_beat_many_poor_ones(few, many, hers, query):
     references = [("a", coat("a", **{f"n{i}": 0.5}), hers) for i in range(few)]
     references += [("b", coat("b", a=0.6, **{f"m{i}": 0.5}), query) for i in range(many)]
     assert gallery(references).scores(coat("a"), query).argmax() == 0
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("abcx"), views), max_size=60))
+def test_a_name_is_doubted_just_where_another_of_the_herd_would_be_named(looks):
+    herd = gallery([(animal, coat(animal), View()) for animal in "abc"])
+    doubted = herd.may_name_others_than(
+        np.array([name for name, _, _ in looks]), np.array([coat(seen) for _, seen, _ in looks])
+    )
+    assert doubted.tolist() == [
+        confidences(herd.evidence(coat(seen), view))[herd.herd != name].max() >= NAMING_CONFIDENCE
+        for name, seen, view in looks
+    ]
+    assert doubted.tolist() == [seen not in (name, "x") for name, seen, _ in looks]
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9), views), min_size=1), views, st.randoms())

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from herdmark.gallery.matching import IN_ONE_PASS
 from herdmark.herd import animals, galleries, log
 from herdmark.herd.farm import embedded_farm
 from herdmark.herd.references import PER_ANIMAL
@@ -72,6 +73,18 @@ def test_a_track_that_slips_onto_a_known_animal_is_cut(farm):
     film(farm, "both", standing("a", "b"))
     sightings = film(farm, "slip", standing("a") + [[Seen(coat("b", a=0.55))]] * 4)
     assert [s.animal for s in sightings] == ["P-0001"] * 6 + ["P-0002"] * 4
+
+
+def test_in_a_crowded_frame_only_the_track_that_slipped_is_cut(farm):
+    def row(*coats):
+        return [[Seen(each, x=300 * place) for place, each in enumerate(coats)]] * 6
+
+    herd = [coat(f"cow {number}") for number in range(IN_ONE_PASS + 3)]
+    names = [s.animal for s in film(farm, "all", row(*herd))[: len(herd)]]
+    slipped = coat(f"cow {len(herd) - 1}", **{f"cow {len(herd) - 2}": 0.55})
+    sightings = film(farm, "slip", row(*herd[:-1]) + row(*herd[:-2], slipped))
+    assert [s.animal for s in sightings] == names[:-1] * 6 + [*names[:-2], names[-1]] * 6
+    assert len({s.track for s in sightings}) == len(herd)
 
 
 def test_of_two_lookalikes_in_one_frame_the_closer_gets_the_name(farm):

@@ -21,6 +21,7 @@ HALF_WINDOW = 45.0
 UNLIKE_PENALTY = 0.05
 SHARPNESS = 14.0
 UNSEEN = -5.0  # the likeness of a reference that may not be used
+IN_ONE_PASS = 24  # looks. Reading the pool is most of a search, but each look needs a row as long as it.
 CODES = {None: 0, "unknown": 0, "standing": 1, "lying": 2, "left": 1, "right": 2}
 
 
@@ -75,11 +76,15 @@ class Gallery:
         like: Array = same & (apart <= max(HALF_WINDOW, np.partition(apart[same], fewest - 1)[fewest - 1]))
         return like
 
-    def may_name_other_than(self, animal: int, embedding: Array) -> bool:
-        """It is quicker than scoring the herd, and no animal scores more than her nearest reference."""
-        nearest = self.likeness(embedding).max(initial=UNSEEN, where=self.animals != animal)
+    def may_name_others_than(self, animals: Array, embeddings: Array) -> Array:
+        """For each look. It is quicker than scoring the herd: nobody scores above her nearest reference."""
+        nearest = np.zeros(len(animals))
+        for some in (slice(first, first + IN_ONE_PASS) for first in range(0, len(animals), IN_ONE_PASS)):
+            others = self.animals != animals[some, None]
+            nearest[some] = self.likeness(embeddings[some]).max(1, initial=UNSEEN, where=others)
         log_odds = self.calibration.evidence(nearest) - np.log(strangers_beside(len(self.herd)))
-        return bool(expit(log_odds) >= NAMING_CONFIDENCE)
+        may: Array = expit(log_odds) >= NAMING_CONFIDENCE
+        return may
 
     def has_seen(self, animal: int, view: View, degrees: float, apart_from_track: int) -> bool:
         """Whether one of her references is known to be from this view."""

@@ -92,12 +92,15 @@ def _follow_by_coat(
     states = [TrackState(**track.state) for track in waiting]
     alike = np.array([_resemblance(embeddings, track) for track in waiting])
     owners = associate(states, detections.boxes, alike, offset_s)
-    present = {}
-    for index, clear in enumerate(looks.are_clear(detections)):
-        cutout, score = detections.cutouts[index], detections.scores[index]
+    are_clear, present = looks.are_clear(detections), {}
+    names = {i: name for i, owner in owners.items() if are_clear[i] and (name := waiting[owner].animal_id)}
+    views = [it.view if detections.modality == "coat" else View() for it in postures]  # A back has but one.
+    misnamed = naming.contradicted(books, detections.modality, names, embeddings, views)
+    for index, clear in enumerate(are_clear):
+        cutout, score, view = detections.cutouts[index], detections.scores[index], views[index]
         seen = (detections.boxes[index], postures[index], offset_s)
         track = waiting[owners[index]] if index in owners else None
-        if track and clear and _has_slipped(books, track, embeddings[index], postures[index].view):
+        if track and (index in misnamed or (clear and _has_slipped(books, track, embeddings[index], view))):
             looks.close(track)
         if track and track.open:
             state = states[owners[index]].followed(*seen, embedded=True)
@@ -108,8 +111,8 @@ def _follow_by_coat(
         track.state, track.embedding = state.model_dump(), pack_array(embeddings[index, 0])
         _keep_if_best(track, cutout, float(score * (1 - detections.hidden[index])))
         if clear:
-            view = state.posture.view if track.modality == "coat" else View()  # A back has but the one.
-            looks.remember(track, cutout, embeddings[index], view, books.calibration_for(track.modality))
+            steady = state.posture.view if track.modality == "coat" else view
+            looks.remember(track, cutout, embeddings[index], steady, books.calibration_for(track.modality))
         present[index] = track
     return present
 
@@ -136,9 +139,8 @@ def end_the_long(present: list[Track]) -> None:
 def _has_slipped(books: Books, track: Track, embedding: Array, view: View) -> bool:
     if track.modality == "dorsal":
         alike = _resemblance(embedding[None], track)
-        is_other = books.calibration_for("dorsal").evidence(alike).item() < SAME_BACK
-        return is_other or naming.contradicts(books, track, embedding, View())
-    return looks.belies(track, embedding, view) or naming.contradicts(books, track, embedding, view)
+        return bool(books.calibration_for("dorsal").evidence(alike).item() < SAME_BACK)
+    return looks.belies(track, embedding, view)
 
 
 def _resemblance(embeddings: Array, track: Track) -> Array:

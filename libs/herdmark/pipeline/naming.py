@@ -1,6 +1,7 @@
 """How a track comes by a name, and what the herd learns from it."""
 
 from datetime import datetime, timedelta
+from itertools import compress
 
 import numpy as np
 from sqlalchemy import Exists, bindparam, select
@@ -11,6 +12,7 @@ from herdmark.gallery.matching import Gallery
 from herdmark.gallery.similarity import cosine
 from herdmark.herd import animals, cameras, galleries, log, references, streams
 from herdmark.herd.farm import Books
+from herdmark.modalities import Modality
 from herdmark.pipeline import looks
 from herdmark.stores.codecs import unpack_array
 from herdmark.stores.tables import Assignment, Change, Encounter, Reference, Ruling, Stream, Track
@@ -57,21 +59,28 @@ def is_current(books: Books, track: Track) -> bool:
     return track.model == books.model_for(track.modality)
 
 
-def contradicts(books: Books, track: Track, embedding: Array, view: View) -> bool:
-    """Whether this look is surely of an animal who is surely not the track's."""
-    gallery = galleries.live(books, track.modality)
-    if track.animal_id is None or not len(gallery.herd) or not gallery.calibration.has_pattern(embedding):
-        return False
-    if not gallery.may_name_other_than(track.animal_id, embedding):
-        return False
+def contradicted(
+    books: Books, modality: Modality, names: dict[int, int], embeddings: Array, views: list[View]
+) -> set[int]:
+    """Of the looks that have `names`, those that are surely of an animal who is surely another."""
+    if not names or not len((gallery := galleries.live(books, modality)).herd):
+        return set()
+    patterned = [look for look in names if gallery.calibration.has_pattern(embeddings[look])]
+    doubted = gallery.may_name_others_than(np.array([names[n] for n in patterned]), embeddings[patterned])
+    return {
+        look
+        for look in compress(patterned, doubted)
+        if _is_another(books, gallery, names[look], embeddings[look], views[look])
+    }
+
+
+def _is_another(books: Books, gallery: Gallery, animal: int, embedding: Array, view: View) -> bool:
     chances = confidences(gallery.evidence(embedding, view))
     other = int(gallery.herd[chances.argmax()])
-    if other == track.animal_id or chances.max() < NAMING_CONFIDENCE:
+    if other == animal or chances.max() < NAMING_CONFIDENCE:
         return False
     labels = log.labels(books)
-    return track.animal_id not in labels or not animals.may_be_one(
-        books, labels[track.animal_id], labels[other]
-    )
+    return animal not in labels or not animals.may_be_one(books, labels[animal], labels[other])
 
 
 def keep_to_one_place(books: Books, tracks: list[Track]) -> None:
