@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import select
@@ -23,6 +24,7 @@ from herdmark.pipeline.local import LocalStages
 from herdmark.stores.tables import Track, now
 from herdmark.training.frames import distillation, teaching
 from herdmark.training.recipe import read_recipe
+from herdmark.vision import runtime
 from herdmark.vision.cutout import Cutout, box_of
 from herdmark.vision.detections import box_iou
 from herdmark.vision.scenery import glance, is_familiar, varied
@@ -71,6 +73,13 @@ def test_the_tuned_runtime_agrees_with_pytorch(family):
 
     for count in (2, 3):  # It is exported with one shape, and must hold for another.
         np.testing.assert_allclose(outputs(tuned, count), outputs(plain, count), atol=1e-3)
+
+
+def test_a_network_first_called_in_training_is_exported_at_full_precision():
+    layer, batch = torch.nn.Conv2d(3, 2, 1).requires_grad_(False), torch.rand(2, 3, 4, 4)
+    expected, quick = layer(batch), runtime.tuned(layer, exact=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(quick(batch), expected)
 
 
 def test_the_runtime_reports_to_nobody(tmp_path):

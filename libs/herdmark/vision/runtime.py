@@ -47,7 +47,7 @@ class _Exported:
     def __call__(self, *inputs: Tensor) -> Any:
         given = {f"input{n}": tensor.contiguous().numpy() for n, tensor in enumerate(inputs)}
         if self._session is None:
-            with _EXPORTING:
+            with _EXPORTING, torch.autocast("cpu", enabled=False):  # A caller's casts would be traced too.
                 self._session = self._session or _session_of(self._exported(inputs, list(given)))
         assert self._session
         outputs = list(map(torch.from_numpy, self._session.run(None, given)))
