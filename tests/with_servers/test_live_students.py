@@ -41,7 +41,8 @@ def test_a_learning_camera_is_sampled_down_and_its_time_is_kept(stack, new_farm)
     send(edge, map(frame, range(3, 30)), "frames")
     until(lambda: len(frames_of(farm)) == 30)
     pictured = Counter(row.kind for row in frames_of(farm))["picture"]
-    assert 2 <= pictured == len(kept(farm)) <= 8
+    assert 2 <= pictured == len(kept(farm)) <= 5
+    assert frames_of(farm)[-1].kind == "picture"
     assert sum(row.duration_s for row in frames_of(farm)) + sum(
         gap.frames for gap in gaps_of(farm)
     ) == pytest.approx(30)

@@ -44,15 +44,17 @@ class Asking:
         self._audits: dict[tuple[str, str], Line] = {}
         self._audited: dict[Line, tuple[str, Array]] = {}  # the student, and its boxes
 
-    def ask(self, lines: list[Line], farms: dict[str, Farm]) -> None:
+    def ask_students(self, lines: list[Line], farms: dict[str, Farm]) -> None:
+        quick = [line for line in lines if not line.entries[0].for_teacher]
+        self._hand_out(self.turns, quick, farms, self._see, lambda *_: True)
+
+    def ask_teacher(self, lines: list[Line], farms: dict[str, Farm]) -> None:
         audits = []
         for key, line in list(self._audits.items()):
             if line.farm not in farms or line.entries[0].is_ready:
                 del self._audits[key], self._audited[line]
             else:
                 audits.append(line)
-        quick = [line for line in lines if not line.entries[0].for_teacher]
-        self._hand_out(self.turns, quick, farms, self._see, lambda *_: True)
         slow = [line for line in lines if line.entries[0].for_teacher] + audits
         self._hand_out(self._teachers_turns, slow, farms, self._teach, self._budget.allows)
 

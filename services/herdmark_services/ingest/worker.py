@@ -63,7 +63,8 @@ class Worker:
             with self._service.attempt("receive"):
                 self._intake.receive(0.001 if is_busy else 0.02 if self._intake.lines else 0.05)
             self._shed()
-            self._asking.ask(self._awake(), self._farms)
+            self._asking.ask_teacher(self._awake(), self._farms)  # only now, when no stale picture is first
+            self._asking.ask_students(self._awake(), self._farms)
             is_busy = self._store()
             self._service.beat()
 
@@ -142,7 +143,7 @@ class Worker:
                     was_seen = line.entries[0].seen
                     self._settle(line, line.entries[0])
                     if was_seen:  # At once, or the models and the database would take turns to be idle.
-                        self._asking.ask(self._awake(), self._farms)
+                        self._asking.ask_students(self._awake(), self._farms)
                 if time.monotonic() > until:
                     return True
         return any_ready
