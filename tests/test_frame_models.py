@@ -112,6 +112,13 @@ def test_halves_that_disagree_about_her_middle_are_joined_but_not_to_her_neighbo
     assert (len(scores), len(set(joined)), len(set(zip(joined, truth, strict=True)))) == (3, 2, 2)
 
 
+def test_cells_that_are_not_sure_at_all_each_get_their_turn():
+    owners = band(16, 48) + 2 * band(48, 80)
+    maps = segment_lesson.true_maps(Example(PICTURE, owners, band(0, 0), ROW))
+    maps[BODY], maps[POINTING] = 10 * maps[BODY] - 5, -1e4
+    assert gathered(maps)[1].tolist() == [0, 0]
+
+
 def test_frames_are_scored_on_a_worked_example():
     masks = [runs_of(band(18, 45)), runs_of(band(55, 80)), runs_of(band(88, 112))]
     scene = Scene.of("a", PICTURE, masks=masks, skeletons=ROW, count=3, ignored=runs_of(band(0, 12)))

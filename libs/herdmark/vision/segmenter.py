@@ -20,6 +20,7 @@ TOGETHER = 0.5  # Votes within this share of her radius are for one animal.
 ONE_BODY, ONE_BODY_FILLS = 1.2, 1.3  # how far apart her parts' middles are, in radii; their area, in discs
 MIN_SCORE = 0.3
 MAX_ANIMALS = 200
+MOST_SEEDS = 10 * MAX_ANIMALS  # A spoilt network may have every cell point elsewhere.
 
 
 class CompactSegmenter(nn.Module):
@@ -80,8 +81,10 @@ def gathered(maps: Array) -> tuple[Array, Array]:
     votes = np.vstack([radii, middles, values[AXIS]])
     free, distances, scores = np.ones(len(sure), bool), [], list[float]()
     untried = free.copy()
-    while (untried := untried & free).any() and len(scores) < MAX_ANIMALS:
-        members = np.arange(len(sure)) == (seed := np.argmax(sure * untried))
+    for _ in range(MOST_SEEDS):
+        if not (untried := untried & free).any() or len(scores) == MAX_ANIMALS:
+            break
+        members = np.arange(len(sure)) == (seed := np.argmax(np.where(untried, sure, -1)))
         for _ in range(3):
             mean = votes.compress(members, 1).mean(1, keepdims=True)
             radius, (_, dx, dy, du, dv) = mean[0, 0], (votes - mean) ** 2
